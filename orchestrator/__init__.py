@@ -1,0 +1,3 @@
+from orchestrator.errors import InvalidInput, KeyConflict, Rejected, RunNotFound, TryAgain
+
+__all__ = ["InvalidInput", "KeyConflict", "Rejected", "RunNotFound", "TryAgain"]

@@ -1,0 +1,38 @@
+"""The reference project's settings, plus the test app and two overrides from the environment.
+
+TEST_SAGAS is JSON for `SAGAS`, with durations in seconds. TEST_BROKER_OPTIONS is JSON that is
+merged into the broker's transport options.
+"""
+
+import json
+import os
+from datetime import timedelta
+
+from sagas_project import settings as project
+from sagas_project.settings import *  # noqa: F403
+
+_DURATIONS = {"LEASE", "SETTLE", "SWEEP_INTERVAL", "LOCK_TTL"}
+
+
+class LabRouter:
+    """Gives every database the lab's tables, so that a test's steps can write to any alias."""
+
+    def allow_migrate(self, db, app_label, **hints):
+        return True if app_label == "lab" else None
+
+
+INSTALLED_APPS = [*project.INSTALLED_APPS, "tests.lab"]
+DATABASE_ROUTERS = [
+    project.DATABASE_ROUTERS[0],
+    "tests.settings.LabRouter",
+    *project.DATABASE_ROUTERS[1:],
+]
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+SAGAS = getattr(project, "SAGAS", {}) | {
+    name: timedelta(seconds=value) if name in _DURATIONS else value
+    for name, value in json.loads(os.environ.get("TEST_SAGAS") or "{}").items()
+}
+CELERY_BROKER_TRANSPORT_OPTIONS = project.CELERY_BROKER_TRANSPORT_OPTIONS | json.loads(
+    os.environ.get("TEST_BROKER_OPTIONS") or "{}"
+)

@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import requests
 import stripe
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from requests.adapters import HTTPAdapter
+from urllib3 import Timeout
 from urllib3.exceptions import ConnectTimeoutError, MaxRetryError
 
 from orchestrator import Rejected, TryAgain
@@ -20,7 +21,7 @@ from payment.gateway import API_KEY as STAND_IN_KEY
 
 T = TypeVar("T")
 
-CALL_TIMEOUT = timedelta(seconds=5)
+CALL_TIMEOUT = timedelta(seconds=10)
 KEY_REFUSED_PAUSE = timedelta(minutes=1)
 
 logger = logging.getLogger("payment")
@@ -32,7 +33,7 @@ logging.getLogger("stripe").addFilter(lambda record: record.levelno > logging.DE
 
 
 class NotAccepted(TryAgain):
-    """The gateway did not start on the request."""
+    """This attempt changed nothing at the gateway."""
 
     def __init__(self, reason: str, after: timedelta | None = None) -> None:
         super().__init__(after)
@@ -71,27 +72,25 @@ class Gateway:
         self._session.mount(self._address, _connections(os.getpid()))
 
     def write(self, request: Callable[[stripe.StripeClient], T]) -> T:
-        try:
-            result = self.read(request)
-        except InDoubt:
-            self._wrote = True
-            raise
-        self._wrote = True
-        return result
+        return self._call(request, writes=True)
 
     def read(self, request: Callable[[stripe.StripeClient], T]) -> T:
-        failure: Exception
-        timeout = self._timeout()
-        if timeout <= 0:
-            failure = NotAccepted("The step has no time left to call the gateway.")
-        else:
+        return self._call(request, writes=False)
+
+    def _call(self, request: Callable[[stripe.StripeClient], T], *, writes: bool) -> T:
+        failure: Exception = NotAccepted("The step has no time left to call the gateway.")
+        wrote_before = self._wrote
+        self._wrote |= writes
+        if (timeout := self._timeout()) > 0:
             try:
                 return request(self._client(timeout))
             except stripe.StripeError as error:
                 failure = _translate(error)
-        # After a write, this attempt can no longer claim that it did nothing.
-        if self._wrote and isinstance(failure, NotAccepted):
+        # Only an attempt that has not written may claim that it did nothing.
+        if wrote_before and isinstance(failure, NotAccepted):
             failure = InDoubt(f"The outcome of a request could not be read. {failure}")
+        elif not self._wrote and isinstance(failure, InDoubt):
+            failure = NotAccepted(str(failure))
         # Raised out here so that Stripe's error, which holds the whole reply, is not chained.
         raise failure
 
@@ -100,11 +99,13 @@ class Gateway:
         return limit if self._deadline is None else min(limit, self._deadline - time.monotonic())
 
     def _client(self, timeout: float) -> stripe.StripeClient:
+        # A plain number would be allowed once for connecting and again for the reply.
+        total: Any = Timeout(total=timeout)
         return stripe.StripeClient(
             self._key,
             base_addresses={"api": self._address},
             max_network_retries=0,
-            http_client=stripe.RequestsClient(timeout=timeout, session=self._session),
+            http_client=stripe.RequestsClient(timeout=total, session=self._session),
         )
 
 

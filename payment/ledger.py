@@ -18,7 +18,7 @@ def gateway_ledger() -> list[LedgerEntry]:
     """For the audit: every intent in the gateway's account, oldest first.
 
     An entry that holds and has captured nothing is harmless, and may have no `PaymentRecord`.
-    Raises `TryAgain` or `InDoubt` if the gateway cannot be read.
+    Raises `TryAgain` if the gateway cannot be read.
     """
     gateway = Gateway()
     refunded: Counter[str] = Counter()

@@ -1,0 +1,37 @@
+"""Replies, and errors in the shape that Stripe gives them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: bytes
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def ok(cls, content: Json) -> "Reply":
+        return cls(200, json.dumps(content).encode())
+
+
+class ApiError(Exception):
+    def __init__(
+        self, status: int, message: str, *, type: str = "invalid_request_error", **details: Any
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.content = {"type": type, "message": message, **details}
+
+    def reply(self) -> Reply:
+        # A 500 is saved under its key, so Stripe tells clients not to bother repeating it.
+        headers = {"Stripe-Should-Retry": "false"} if self.status == 500 else {}
+        return Reply(self.status, json.dumps({"error": self.content}).encode(), headers)
+
+
+def missing(kind: str, id: str, *, param: str, status: int = 400) -> ApiError:
+    return ApiError(status, f"No such {kind}: '{id}'", code="resource_missing", param=param)

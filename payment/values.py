@@ -1,7 +1,6 @@
 """What the payment service returns. Money is whole pence, and nothing here is secret."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,11 +47,11 @@ class LedgerEntry:
 
 @dataclass(frozen=True, kw_only=True)
 class PaymentRecord:
-    """One intent as this service's own database sees it."""
+    """One intent as this service's own database sees it: "open", "captured" or "cancelled"."""
 
     intent_id: str
     order: str
-    status: Literal["open", "captured", "cancelled"]
+    status: str
     pence: int
     captured_pence: int
     refunded_pence: int

@@ -1,0 +1,38 @@
+"""Booking, cancelling and dispatching shipments."""
+
+from dataclasses import dataclass
+
+from django.db.models.functions import Now
+
+from orchestrator import Rejected
+from shipping.models import Shipment
+
+UNSERVED_COUNTRIES = frozenset({"", "unspecified"})
+
+
+@dataclass(frozen=True)
+class Booking:
+    shipment_id: int
+
+
+def book(order_number: str, country: str, units: int) -> Booking:
+    if country.strip().casefold() in UNSERVED_COUNTRIES:
+        raise Rejected("no_destination", f"No carrier delivers to {country!r}.")
+    shipment = Shipment.objects.create(order_number=order_number, country=country, units=units)
+    return Booking(shipment.pk)
+
+
+def cancel(shipment_id: int) -> None:
+    shipment = Shipment.objects.filter(pk=shipment_id)
+    shipment.filter(status=Shipment.Status.BOOKED).update(status=Shipment.Status.CANCELLED)
+    if shipment.get().status != Shipment.Status.CANCELLED:
+        raise Rejected("already_dispatched", f"Shipment {shipment_id} has left the warehouse.")
+
+
+def dispatch(shipment_id: int) -> None:
+    shipment = Shipment.objects.filter(pk=shipment_id)
+    shipment.filter(status=Shipment.Status.BOOKED).update(
+        status=Shipment.Status.DISPATCHED, dispatched_at=Now()
+    )
+    if shipment.get().status != Shipment.Status.DISPATCHED:
+        raise Rejected("shipment_cancelled", f"Shipment {shipment_id} was cancelled.")

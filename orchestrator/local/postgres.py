@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
 from orchestrator.local import programs
-from orchestrator.local.accounts import can_enter, hand_over, run_as, unprivileged_account
+from orchestrator.local.accounts import Account, can_enter, hand_over, run_as, unprivileged_account
 from orchestrator.local.errors import ServiceError
 from orchestrator.local.process import Process
 from orchestrator.local.server import HOST, Server
@@ -40,8 +40,13 @@ class Postgres(Server):
     def _programs(self) -> Path:
         return programs.require(programs.POSTGRES)
 
+    @cached_property
+    def _account(self) -> Account | None:
+        # Chosen once: installing Postgres adds an account that would not own the files.
+        return unprivileged_account()
+
     def _create_files(self) -> TemporaryDirectory[str]:
-        account = unprivileged_account()
+        account = self._account
         # Root's directories are often closed to other accounts, and are not ours to open up.
         places = (self.directory, Path(gettempdir()))
         parent = next((place for place in places if can_enter(account, place)), Path("/tmp"))
@@ -54,7 +59,7 @@ class Postgres(Server):
         return files
 
     def _initdb(self, files: Path) -> None:
-        account = unprivileged_account()
+        account = self._account
         password = files / "password"
         password.write_text(self._password)
         hand_over(account, password)
@@ -94,7 +99,7 @@ class Postgres(Server):
             env=_environment(),
             log=self.directory / "postgres.log",
             cwd=files,
-            account=unprivileged_account(),
+            account=self._account,
             # On SIGTERM, Postgres waits for every client to leave.
             stop_signal=signal.SIGINT,
         )

@@ -107,7 +107,7 @@ def _install_commands(package: Package) -> list[list[str]]:
     if conda := next(filter(shutil.which, ("micromamba", "mamba", "conda")), None):
         target = ["--prefix", str(_conda_prefix(package))]
         channel = ["--override-channels", "--channel", "conda-forge"]
-        return [[conda, "create", "--yes", "--quiet", *target, *channel, package.name]]
+        return [[conda, "create", "--yes", *target, *channel, package.name]]
     if sudo and os.isatty(0):
         return _apt(package, "sudo")
     raise ServiceError(

@@ -93,7 +93,7 @@ def test_a_user_without_root_installs_from_conda_forge_once(machine, conda):
     assert programs.require(machine.package) == installed
     assert programs.require(machine.package) == installed
     assert machine.calls.read_text() == (
-        f"{conda} create --yes --quiet --prefix {installed.parent} "
+        f"{conda} create --yes --prefix {installed.parent} "
         "--override-channels --channel conda-forge postgresql\n"
     )
 

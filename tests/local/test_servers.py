@@ -1,3 +1,5 @@
+import os
+import pwd
 import shutil
 import signal
 import socket
@@ -76,6 +78,15 @@ def test_postgres_keeps_its_data_and_address_until_it_is_closed(tmp_path):
 
     assert not listening(postgres.port)
     assert not data.exists()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root switches accounts")
+def test_postgres_stays_with_the_account_that_owns_its_files(tmp_path, monkeypatch):
+    accounts = iter([pwd.getpwnam("nobody"), pwd.getpwnam("daemon")])
+    monkeypatch.setattr("orchestrator.local.postgres.unprivileged_account", accounts.__next__)
+
+    with Postgres(tmp_path) as postgres:
+        assert Path(query(postgres.url, "SHOW data_directory")).owner() == "nobody"
 
 
 @pytest.mark.parametrize("end", [Redis.stop, Redis.kill])

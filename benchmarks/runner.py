@@ -46,6 +46,7 @@ def _trial(name: str, sagas: int, services: local.Services, directory: Path) -> 
         "REDIS_URL": services.redis_url,
         "DJANGO_SETTINGS_MODULE": CONTENDERS[name].settings,
         "PYTHONPATH": str(ROOT),
+        "TMPDIR": str(directory),
     }
     argv = [sys.executable, "-m", "benchmarks.trial", name, str(sagas), str(directory)]
     log = directory / "trial.log"

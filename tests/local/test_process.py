@@ -1,8 +1,8 @@
 import os
 import signal
-import subprocess
 import sys
 
+import psutil
 import pytest
 
 from orchestrator.local import Process, ServiceError
@@ -14,9 +14,12 @@ def shell(script, tmp_path, **options):
 
 
 def state(pid):
-    """The letter that `ps` gives, with "" for a process that has ended."""
-    listing = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
-    return listing.stdout.strip()[:1].replace("Z", "")
+    """None for a process that has ended."""
+    try:
+        status = psutil.Process(int(pid)).status()
+    except psutil.NoSuchProcess:
+        return None
+    return None if status == psutil.STATUS_ZOMBIE else status
 
 
 def grandchild(process):
@@ -60,7 +63,7 @@ def test_signals_and_kill_reach_the_whole_group(tmp_path):
         child = grandchild(process)
 
         process.signal(signal.SIGSTOP)
-        wait_until(lambda: state(child) == "T")
+        wait_until(lambda: state(child) == psutil.STATUS_STOPPED)
         process.kill()
         wait_until(lambda: not state(child))
 

@@ -42,7 +42,9 @@ class Launcher:
     def process(self, name, argv, *, env=None, ready=""):
         name = f"{name}-{next(_numbers)}"
         log = self.directory / f"{name}.log"
-        process = ReadyProcess(name, argv, env=subprocess_env(env), log=log, cwd=ROOT, ready=ready)
+        # A killed worker cannot remove its own temporary files.
+        env = subprocess_env({"TMPDIR": str(self.directory), **(env or {})})
+        process = ReadyProcess(name, argv, env=env, log=log, cwd=ROOT, ready=ready)
         self.processes.append(process)
         return process.start()
 

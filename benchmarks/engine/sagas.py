@@ -9,7 +9,7 @@ class Order:
     number: int
 
 
-def define(saga_name: str, queues: tuple[str | None, str | None, str | None]) -> type[Saga[Order]]:
+def define(saga_name: str, queues: tuple[str, str, str]) -> type[Saga[Order]]:
     class PlaceOrder(Saga[Order]):
         name = saga_name
         version = 1
@@ -40,5 +40,5 @@ def define(saga_name: str, queues: tuple[str | None, str | None, str | None]) ->
     return PlaceOrder
 
 
-OnOneQueue = define("on_one_queue", (None, None, None))
+OnOneQueue = define("on_one_queue", ("celery", "celery", "celery"))
 OnThreeQueues = define("on_three_queues", ("inventory", "payment", "shipping"))

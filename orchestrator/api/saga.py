@@ -1,0 +1,157 @@
+"""The base class of every saga."""
+
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import cached_property
+from typing import Any, ClassVar, Generic, TypeVar
+from uuid import UUID
+
+from orchestrator.api.databases import chosen_database
+from orchestrator.api.run import Run
+from orchestrator.authoring import registry
+from orchestrator.authoring.names import checked_name
+from orchestrator.authoring.steps import Locks, Step, is_duration
+from orchestrator.conf import options
+from orchestrator.core.state import Failure, Status
+from orchestrator.errors import DefinitionError, RunNotFound
+from orchestrator.execution import relay, starts
+from orchestrator.execution.attempt import Attempt, Context
+from orchestrator.store import ids, sagas
+
+Input = TypeVar("Input")
+R = TypeVar("R")
+
+_SAGA_NAME = re.compile(r"[A-Za-z0-9_.:-]{1,100}")
+# A step's name goes into idempotency keys, which travel in HTTP headers of at most 255 characters.
+_STEP_NAME = re.compile(r"[A-Za-z0-9_]{1,100}")
+_PAGE = 200
+
+
+class Saga(Generic[Input]):
+    """Subclass it in an app's `sagas.py`. The engine makes a new instance for every attempt.
+
+    A subclass with no `name` is abstract: it can hold steps for other sagas to inherit.
+    """
+
+    name: ClassVar[str] = ""
+    version: ClassVar[int] = 1
+    deadline: ClassVar[timedelta | None] = None
+    locks: ClassVar[Locks | None] = None
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        _check_class(cls)
+        if cls.name:
+            registry.register(cls)
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.__attempt = attempt
+
+    @classmethod
+    def start(cls, input: Input, *, key: str, using: str | None = None) -> Run:
+        """Start a saga as part of the caller's transaction, or return the one that has this key."""
+        definition = registry.newest(_name_of(cls))
+        key = checked_name(key, what="The key")
+        stored = definition.input.dump(input, what=f"The input of {cls.name}")
+        using = chosen_database(using, call="start")
+        draft = starts.draft(definition, key, stored)
+        if using != options().database:
+            message = relay.StartSaga(draft.saga.id, draft.saga.shape, key, stored)
+            relay.send(message, using=using, label=ids.key_hash(cls.name, key))
+        elif (first := starts.create(draft)) is not None:
+            return Run(first, key=key)
+        return Run(draft.saga, draft.state, started_in=using)
+
+    @classmethod
+    def get(cls, key: str) -> Run:
+        saga = sagas.by_key_hash(ids.key_hash(_name_of(cls), checked_name(key, what="The key")))
+        if saga is None:
+            raise RunNotFound(f"No {cls.name} saga has the key {key!r}.")
+        return Run(saga, key=key)
+
+    @classmethod
+    def runs(cls, status: Status | str | None = None) -> Iterator[Run]:
+        """Every run that has not been pruned, oldest first."""
+        wanted, after = status and Status(status).value, str(UUID(int=0))
+        while page := sagas.page(_name_of(cls), wanted, after=after, limit=_PAGE):
+            yield from map(Run, page)
+            after = page[-1].id
+
+    @classmethod
+    def counts(cls) -> dict[Status, int]:
+        found = sagas.count_by_status(_name_of(cls))
+        return {status: found.get(status, 0) for status in Status}
+
+    @cached_property
+    def input(self) -> Input:
+        loaded: Input = self.__attempt.definition.input.load(self.__attempt.saga.input)
+        return loaded
+
+    @cached_property
+    def context(self) -> Context:
+        return self.__attempt.context()
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same on every attempt of this action or undo, and unique to it."""
+        return self.__attempt.key(self.__attempt.job.ref)
+
+    @property
+    def action_key(self) -> str:
+        """In an undo or check: the idempotency key that the action ran under."""
+        return self.__attempt.key(self.__attempt.job.ref.action)
+
+    @property
+    def failure(self) -> Failure:
+        """In an undo: why the saga is being undone."""
+        if (failure := self.__attempt.state.failure) is None:
+            raise AttributeError("self.failure can only be read in an undo.")
+        return failure
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether the action may or may not have had its effect."""
+        return self.__attempt.in_doubt
+
+    def result(self, step: Step[R]) -> R:
+        found: R = self.__attempt.result(step.name, or_none=False)
+        return found
+
+    def result_or_none(self, step: Step[R]) -> R | None:
+        """None for a step that was skipped or, in an undo, did not succeed."""
+        found: R | None = self.__attempt.result(step.name, or_none=True)
+        return found
+
+
+def _name_of(cls: type[Saga[Any]]) -> str:
+    if not cls.name:
+        raise DefinitionError(f"{cls.__name__} has no name. Set name = '...' on the class.")
+    return cls.name
+
+
+def _check_class(cls: type[Saga[Any]]) -> None:
+    for step in (value for value in vars(cls).values() if isinstance(value, Step)):
+        for name in filter(None, (step.name, step.undo_name, step.check_name)):
+            if hasattr(Saga, name):
+                raise DefinitionError(
+                    f"{cls.__name__}.{name} would hide Saga.{name}. Give the method another name."
+                )
+        if not _STEP_NAME.fullmatch(step.name):
+            raise DefinitionError(
+                f"{cls.__name__}.{step.name}: a step's name is up to 100 ASCII letters, digits "
+                "and underscores."
+            )
+    rules = {
+        "name": (
+            isinstance(cls.name, str) and (not cls.name or _SAGA_NAME.fullmatch(cls.name)),
+            "up to 100 ASCII letters, digits and _.:-",
+        ),
+        "version": (type(cls.version) is int and 0 < cls.version < 2**31, "a whole number from 1"),
+        "deadline": (cls.deadline is None or is_duration(cls.deadline), "a positive timedelta"),
+        "locks": (cls.locks is None or isinstance(cls.locks, Locks), "a Locks(...)"),
+    }
+    for attribute, (valid, expected) in rules.items():
+        if not valid:
+            value = getattr(cls, attribute)
+            raise DefinitionError(f"{cls.__name__}.{attribute} is {value!r}, not {expected}.")

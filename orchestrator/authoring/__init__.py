@@ -1,0 +1,1 @@
+"""Turns saga classes into plans for the core and code for the executor."""

@@ -1,0 +1,58 @@
+"""The sagas that this process knows."""
+
+from functools import cache
+from typing import Any
+
+from django.core.signals import setting_changed
+from django.dispatch import receiver
+
+from orchestrator.authoring.definition import Definition
+from orchestrator.errors import DefinitionError
+
+_classes: dict[tuple[str, int], type] = {}
+
+
+def register(saga: Any) -> None:
+    other = _classes.get((saga.name, saga.version), saga)
+    if (other.__module__, other.__qualname__) != (saga.__module__, saga.__qualname__):
+        raise DefinitionError(
+            f"{saga.__module__}.{saga.__qualname__} and {other.__module__}.{other.__qualname__} "
+            f"are both {saga.name} v{saga.version}. Give one another name or version."
+        )
+    _classes[saga.name, saga.version] = saga
+    _forget(setting="SAGAS")
+
+
+def unregister(saga: Any) -> None:
+    del _classes[saga.name, saga.version]
+    _forget(setting="SAGAS")
+
+
+@cache
+def definition_of(saga: type) -> Definition:
+    # Compiled on first use, when the annotations' names exist and the settings can be read.
+    return Definition(saga)
+
+
+def definitions() -> list[Definition]:
+    return [definition_of(saga) for _, saga in sorted(_classes.items())]
+
+
+@cache
+def runnable() -> dict[int, Definition]:
+    """The sound definitions, by shape."""
+    return {found.plan.shape: found for found in definitions() if not found.problems}
+
+
+@cache
+def newest(name: str) -> Definition:
+    version = max(version for known, version in _classes if known == name)
+    return definition_of(_classes[name, version]).require_sound()
+
+
+@receiver(setting_changed)
+def _forget(*, setting: str, **kwargs: Any) -> None:
+    if setting == "SAGAS":
+        definition_of.cache_clear()
+        runnable.cache_clear()
+        newest.cache_clear()

@@ -1,0 +1,108 @@
+"""System checks: a bad definition or set-up is reported with its fix."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from celery import current_app
+from django.apps import apps
+from django.conf import settings
+from django.core import checks
+from django.core.exceptions import ImproperlyConfigured
+from django.db import connections, router
+
+from orchestrator.authoring import registry
+from orchestrator.authoring.definition import Definition
+from orchestrator.conf import options
+from orchestrator.store import outbox
+from orchestrator.transport.chains import broker_queue
+
+_ROUTER_FIX = "Put 'orchestrator.routers.SagaRouter' first in DATABASE_ROUTERS."
+
+
+@checks.register("sagas")
+def check_sagas(**kwargs: Any) -> list[checks.CheckMessage]:
+    try:
+        options()
+    except ImproperlyConfigured as error:
+        return [checks.Error(str(error), id="sagas.E001")]
+    found = [*_check_database(options().database, "SAGAS['DATABASE']", "sagarun"), *_check_celery()]
+    for definition in registry.definitions():
+        found += _check_definition(definition)
+    return found
+
+
+@checks.register(checks.Tags.database)
+def check_tables(databases: Sequence[str] | None = None, **kwargs: Any) -> list[checks.Warning]:
+    """A warning only, since `migrate` runs this check before it makes the tables."""
+    if any(message.is_serious() for message in check_sagas()):
+        return []
+    used = {step.db for found in registry.definitions() for step in found.plan.steps}
+    return [
+        checks.Warning(
+            f"The database {alias!r} lacks the engine's tables, so its steps cannot run yet.",
+            hint=f"Run: manage.py migrate --database {alias}",
+            id="sagas.W002",
+        )
+        for alias in databases or ()
+        if alias in used
+        and connections[alias].introspection.table_names()
+        and not outbox.exists(using=alias)
+    ]
+
+
+def _check_definition(definition: Definition) -> Iterator[checks.CheckMessage]:
+    plan, saga = definition.plan, definition.saga
+    label = f"{saga.__module__}.{saga.__qualname__}"
+    for problem in definition.problems:
+        yield checks.Error(f"{plan}: {problem}", obj=label, id="sagas.E002")
+    for warning in definition.warnings:
+        yield checks.Warning(f"{plan}: {warning}", obj=label, id="sagas.W001")
+    for alias, step in {step.db: step for step in plan.steps}.items():
+        if alias is not None:
+            yield from _check_database(alias, f"{plan}: step {step.name!r}", "idempotencyrecord")
+    conf = current_app.conf
+    if conf.task_queues and not conf.task_create_missing_queues:
+        policies = [policy for s in plan.steps for policy in (s.policy, s.undo) if policy]
+        declared = set(current_app.amqp.queues)
+        for queue in sorted({broker_queue(policy.queue) for policy in policies} - declared):
+            yield checks.Error(
+                f"{plan} uses the queue {queue!r}, which Celery does not know.",
+                hint="Add it to task_queues, or correct queue=.",
+                id="sagas.E006",
+            )
+
+
+def _check_database(alias: str, user: str, model_name: str) -> Iterator[checks.CheckMessage]:
+    if alias not in settings.DATABASES:
+        yield checks.Error(
+            f"{user} names the database {alias!r}, which is not in DATABASES.",
+            hint=f"Add it, or use one of {', '.join(settings.DATABASES)}.",
+            id="sagas.E003",
+        )
+    elif connections[alias].vendor != "postgresql":
+        yield checks.Error(
+            f"{user} names the database {alias!r}, which is not Postgres.",
+            hint="Set its ENGINE to 'django.db.backends.postgresql'.",
+            id="sagas.E004",
+        )
+    elif not router.allow_migrate_model(alias, apps.get_model("orchestrator", model_name)):
+        yield checks.Error(
+            f"{user} needs the engine's tables in {alias!r}, but a router keeps them out.",
+            hint=_ROUTER_FIX,
+            id="sagas.E005",
+        )
+
+
+def _check_celery() -> Iterator[checks.CheckMessage]:
+    if current_app.main == "default":
+        yield checks.Warning(
+            "No Celery app is loaded, so starts wait for a worker's sweep to find them.",
+            hint="Import your project's Celery app in its __init__.py.",
+            id="sagas.W003",
+        )
+    if current_app.conf.task_protocol != 2:
+        yield checks.Error(
+            "Saga chains need Celery's message protocol 2.",
+            hint="Remove the task_protocol setting.",
+            id="sagas.E007",
+        )

@@ -1,0 +1,36 @@
+"""The one entry to the state machine."""
+
+from orchestrator.core import attempts, interventions, locking, progress
+from orchestrator.core import events as e
+from orchestrator.core import triggers as t
+from orchestrator.core.decision import Decision
+from orchestrator.core.plan import Plan
+from orchestrator.core.state import State
+
+
+def decide(plan: Plan, state: State, trigger: t.Trigger, now: float) -> Decision:
+    """The events and effects that follow from a trigger. A stale trigger leads to none."""
+    decision = Decision(plan, state, now)
+    match trigger:
+        case t.Claim():
+            # No attempt may start on the strength of a deadline that has not been looked at.
+            if state.wake_at is not None and state.wake_at <= now:
+                progress.advance(decision)
+            attempts.claim(decision, trigger)
+            return decision
+        case t.Report():
+            attempts.report(decision, trigger)
+        case t.Start() if not state.events:
+            decision.emit(e.Started(trigger.id, plan.deadline))
+        case t.Cancel():
+            interventions.cancel(decision, trigger)
+        case t.Resume():
+            interventions.resume(decision, trigger)
+        case t.Resolve():
+            interventions.resolve(decision, trigger)
+        case t.GrantLocks() | t.DenyLocks():
+            locking.answer(decision, trigger)
+        case t.LoseLocks():
+            locking.lose(decision, trigger)
+    progress.advance(decision)
+    return decision

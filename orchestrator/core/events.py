@@ -1,0 +1,173 @@
+"""The facts that make up a saga's history. They hold no inputs or results."""
+
+from orchestrator.core.state import Effect, Failure, Mode, Ref, Status, Value, Verdict
+
+
+def _snake_case(name: str) -> str:
+    return "".join(f"_{char.lower()}" if char.isupper() else char for char in name).lstrip("_")
+
+
+class Tagged(Value, frozen=True, tag=_snake_case, tag_field="kind"):
+    """Stored under its class name in snake case, so renaming a subclass changes the format."""
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Started(Tagged, frozen=True):
+    id: str
+    deadline: float | None = None
+
+
+class Queued(Tagged, frozen=True):
+    job: Ref
+    queue: str = ""
+    ready_at: float = 0.0
+
+
+class AttemptStarted(Tagged, frozen=True):
+    job: Ref
+    holder: str
+    shared: bool = False
+
+
+class HandedBack(Tagged, frozen=True):
+    job: Ref
+
+
+class AttemptFailed(Tagged, frozen=True):
+    job: Ref
+    error: Failure
+    counted: bool = True
+    doubt: bool = False
+    alone: bool = False
+
+
+class Rescheduled(Tagged, frozen=True):
+    job: Ref
+    ready_at: float
+    mode: Mode = Mode.RUN
+
+
+class FoundNothing(Tagged, frozen=True):
+    """An undo or check saw no trace of an action in doubt. It looks again at `ready_at`."""
+
+    job: Ref
+    ready_at: float
+
+
+class Succeeded(Tagged, frozen=True):
+    job: Ref
+    verdict: Verdict | None = None
+
+
+class Failed(Tagged, frozen=True):
+    job: Ref
+    error: Failure
+    effect: Effect
+
+
+class Withdrawn(Tagged, frozen=True):
+    job: Ref
+    effect: Effect
+
+
+class SucceededLate(Tagged, frozen=True):
+    job: Ref
+
+
+class Parked(Tagged, frozen=True):
+    job: Ref
+    error: Failure
+    sealed: bool = False  # its idempotency record is closed, so further attempts need a new one
+
+
+class Resumed(Tagged, frozen=True):
+    job: Ref
+    ready_at: float
+
+
+class Prepared(Tagged, frozen=True):
+    step: str
+    count: int = 1
+    locks: tuple[str, ...] = ()
+
+
+class Skipped(Tagged, frozen=True):
+    step: str
+
+
+class Passed(Tagged, frozen=True):
+    """A step with no action was reached."""
+
+    step: str
+
+
+class LocksTaken(Tagged, frozen=True):
+    step: str
+    tokens: dict[str, int]
+
+
+class LocksLost(Tagged, frozen=True):
+    resources: tuple[str, ...]
+
+
+class LocksFreed(Tagged, frozen=True):
+    pass
+
+
+class Interrupted(Tagged, frozen=True):
+    """A cancel, deadline or lost lock must wait for the pivot's outcome."""
+
+    cause: Failure
+
+
+class TooLate(Tagged, frozen=True):
+    """A cancel, deadline or lost lock came when nothing can be undone any more."""
+
+    cause: Failure
+
+
+class Turned(Tagged, frozen=True):
+    """The saga began to compensate."""
+
+    cause: Failure
+
+
+class Intervened(Tagged, frozen=True):
+    action: str
+    reason: str = ""
+    actor: str = ""
+
+
+class StatusChanged(Tagged, frozen=True):
+    status: Status
+
+
+Event = (
+    Started
+    | Queued
+    | AttemptStarted
+    | HandedBack
+    | AttemptFailed
+    | Rescheduled
+    | FoundNothing
+    | Succeeded
+    | Failed
+    | Withdrawn
+    | SucceededLate
+    | Parked
+    | Resumed
+    | Prepared
+    | Skipped
+    | Passed
+    | LocksTaken
+    | LocksLost
+    | LocksFreed
+    | Interrupted
+    | TooLate
+    | Turned
+    | Intervened
+    | StatusChanged
+)

@@ -1,0 +1,257 @@
+"""How each event changes a state. It needs no plan, so any history can be replayed."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, get_type_hints
+
+from msgspec.structs import replace
+
+from orchestrator.core import events as e
+from orchestrator.core.state import (
+    ENDED,
+    Effect,
+    Job,
+    Mode,
+    Op,
+    Phase,
+    Progress,
+    Ref,
+    State,
+    Status,
+    Unit,
+    Verdict,
+)
+
+E = TypeVar("E")
+_RULES: dict[type, Callable[[State, Any], None]] = {}
+_UNTOUCHED = Progress(begun=0)
+
+
+def evolve(state: State, event: e.Event) -> State:
+    state = copy(state)
+    apply(state, event)
+    return state
+
+
+def replay(history: Iterable[e.Event]) -> State:
+    state = State()
+    for event in history:
+        apply(state, event)
+    return state
+
+
+def copy(state: State) -> State:
+    return replace(state, steps=state.steps.copy(), jobs=state.jobs.copy())
+
+
+def apply(state: State, event: e.Event) -> None:
+    """`evolve` in place, for a caller that owns a copy."""
+    state.events += 1
+    _RULES[type(event)](state, event)
+
+
+def _rule(function: Callable[[State, E], None]) -> Callable[[State, E], None]:
+    _RULES[get_type_hints(function)["event"]] = function
+    return function
+
+
+def _change(state: State, ref: Ref, **changes: Any) -> None:
+    state.jobs[ref.id] = replace(state.jobs[ref.id], **changes)
+
+
+def _change_step(state: State, step: str, **changes: Any) -> None:
+    state.steps[step] = replace(state.steps.get(step, _UNTOUCHED), **changes)
+
+
+def _change_unit(state: State, ref: Ref, **changes: Any) -> None:
+    progress = state.steps[ref.step]
+    unusual = {**progress.unusual, ref.item: replace(progress.unit(ref.item), **changes)}
+    if unusual[ref.item] == Unit():
+        del unusual[ref.item]
+    _change_step(state, ref.step, unusual=unusual)
+
+
+def _close(state: State, ref: Ref, effect: Effect = Effect.APPLIED) -> None:
+    del state.jobs[ref.id]
+    progress = state.steps[ref.step]
+    state.steps[ref.step] = replace(progress, live=progress.live - 1)
+    if ref.op is Op.DO and effect is not Effect.APPLIED:
+        _change_unit(state, ref, effect=effect)
+
+
+@_rule
+def _started(state: State, event: e.Started) -> None:
+    state.id, state.deadline = event.id, event.deadline
+
+
+@_rule
+def _queued(state: State, event: e.Queued) -> None:
+    ref = event.job
+    state.jobs[ref.id] = Job(ref, event.queue, event.ready_at)
+    progress = state.steps.get(ref.step, _UNTOUCHED)
+    live = progress.live + 1
+    if ref.op is Op.DO:
+        state.steps[ref.step] = replace(progress, live=live, begun=ref.item + 1)
+    elif ref.op is Op.PREPARE:
+        state.steps[ref.step] = replace(progress, live=live, phase=Phase.PREPARING)
+    elif ref.round:
+        state.steps[ref.step] = replace(progress, live=live)
+        _change_unit(state, ref, verdict=None, round=ref.round)
+    else:
+        state.steps[ref.step] = replace(progress, live=live, undone_from=ref.item)
+
+
+@_rule
+def _attempt_started(state: State, event: e.AttemptStarted) -> None:
+    ref = event.job
+    job_id = ref.id
+    job = state.jobs[job_id]
+    state.jobs[job_id] = replace(
+        job,
+        holder=event.holder,
+        shared=event.shared,
+        attempts=job.attempts + 1,
+        executions=job.executions + 1,
+        blind=job.blind
+        or (ref.op is Op.UNDO and state.steps[ref.step].unit(ref.item).effect is Effect.DOUBT),
+    )
+    if state.status is Status.PENDING:
+        state.status = Status.RUNNING
+
+
+@_rule
+def _handed_back(state: State, event: e.HandedBack) -> None:
+    job = state.jobs[event.job.id]
+    _change(state, job.ref, holder=None, attempts=job.attempts - 1, executions=job.executions - 1)
+
+
+@_rule
+def _attempt_failed(state: State, event: e.AttemptFailed) -> None:
+    job = state.jobs[event.job.id]
+    _change(
+        state,
+        job.ref,
+        holder=None,
+        attempts=job.attempts - (not event.counted),
+        doubt=job.doubt or event.doubt,
+        alone=job.alone or event.alone,
+        # While settling or checking, the error to report is still the one that led there.
+        error=event.error if job.mode is Mode.RUN else job.error or event.error,
+    )
+
+
+@_rule
+def _rescheduled(state: State, event: e.Rescheduled) -> None:
+    job = state.jobs[event.job.id]
+    fresh_budget = event.mode is Mode.CHECK and job.mode is not Mode.CHECK
+    attempts = 0 if fresh_budget else job.attempts
+    _change(state, job.ref, ready_at=event.ready_at, mode=event.mode, attempts=attempts)
+
+
+@_rule
+def _found_nothing(state: State, event: e.FoundNothing) -> None:
+    _change(state, event.job, holder=None, ready_at=event.ready_at, attempts=0, second_look=True)
+    if event.job.op is Op.UNDO:
+        _change_unit(state, event.job, verdict=Verdict.NOTHING)
+
+
+@_rule
+def _succeeded(state: State, event: e.Succeeded) -> None:
+    _close(state, event.job)
+    if event.verdict:
+        _change_unit(state, event.job, verdict=event.verdict)
+
+
+@_rule
+def _failed(state: State, event: e.Failed) -> None:
+    _close(state, event.job, event.effect)
+
+
+@_rule
+def _withdrawn(state: State, event: e.Withdrawn) -> None:
+    _close(state, event.job, event.effect)
+
+
+@_rule
+def _succeeded_late(state: State, event: e.SucceededLate) -> None:
+    _change_unit(state, event.job, effect=Effect.APPLIED)
+
+
+@_rule
+def _parked(state: State, event: e.Parked) -> None:
+    seals = state.jobs[event.job.id].seals + event.sealed
+    _change(state, event.job, holder=None, mode=Mode.PARKED, error=event.error, seals=seals)
+
+
+@_rule
+def _resumed(state: State, event: e.Resumed) -> None:
+    job = state.jobs[event.job.id]
+    _change(
+        state,
+        job.ref,
+        mode=Mode.RUN,
+        ready_at=event.ready_at,
+        attempts=0,
+        second_look=job.second_look and job.ref.op is Op.UNDO,
+    )
+
+
+@_rule
+def _prepared(state: State, event: e.Prepared) -> None:
+    phase = Phase.LOCKING if event.locks else Phase.ACTING
+    _change_step(state, event.step, phase=phase, count=event.count)
+    state.asked_for_locks |= bool(event.locks)
+
+
+@_rule
+def _skipped(state: State, event: e.Skipped) -> None:
+    _change_step(state, event.step, phase=Phase.SKIPPED)
+
+
+@_rule
+def _passed(state: State, event: e.Passed) -> None:
+    state.steps[event.step] = Progress()
+
+
+@_rule
+def _locks_taken(state: State, event: e.LocksTaken) -> None:
+    _change_step(state, event.step, phase=Phase.ACTING)
+    state.locks = state.locks | event.tokens
+
+
+@_rule
+def _locks_lost(state: State, event: e.LocksLost) -> None:
+    state.lost_locks += event.resources
+
+
+@_rule
+def _locks_freed(state: State, event: e.LocksFreed) -> None:
+    state.asked_for_locks, state.locks, state.lost_locks = False, {}, ()
+
+
+@_rule
+def _interrupted(state: State, event: e.Interrupted) -> None:
+    state.interruption, state.deadline = event.cause, None
+
+
+@_rule
+def _too_late(state: State, event: e.TooLate) -> None:
+    state.interruption = None
+    if event.cause.code == "deadline":
+        state.deadline = None
+
+
+@_rule
+def _turned(state: State, event: e.Turned) -> None:
+    state.failure, state.interruption, state.deadline = event.cause, None, None
+
+
+@_rule
+def _intervened(state: State, event: e.Intervened) -> None:
+    pass
+
+
+@_rule
+def _status_changed(state: State, event: e.StatusChanged) -> None:
+    state.status = event.status
+    if event.status in ENDED:
+        state.deadline = None

@@ -1,0 +1,36 @@
+"""How a saga takes the answers about its locks."""
+
+from msgspec.structs import replace
+
+from orchestrator.core import events as e
+from orchestrator.core import progress
+from orchestrator.core import triggers as t
+from orchestrator.core.decision import Decision
+from orchestrator.core.state import Failure, Op, Phase, Ref
+
+
+def answer(decision: Decision, trigger: t.GrantLocks | t.DenyLocks) -> None:
+    state = decision.state
+    step = state.steps.get(trigger.step)
+    waiting = step is not None and step.phase is Phase.LOCKING
+    if not waiting or state.failure is not None or trigger.generation != state.generation:
+        return
+    if isinstance(trigger, t.GrantLocks):
+        decision.emit(e.LocksTaken(trigger.step, trigger.tokens))
+        return
+    error = replace(trigger.error, step=trigger.step)
+    if decision.past_pivot:
+        # An operator's retry prepares the step again, which asks for the locks again.
+        ref = Ref(trigger.step, Op.PREPARE, 0, state.generation)
+        decision.queue(ref)
+        decision.emit(e.Parked(ref, error))
+    else:
+        decision.turn(error)
+
+
+def lose(decision: Decision, trigger: t.LoseLocks) -> None:
+    state = decision.state
+    lost = tuple(r for r in trigger.resources if r in state.locks and r not in state.lost_locks)
+    if lost:
+        decision.emit(e.LocksLost(lost))
+        progress.interrupt(decision, Failure("lock_lost", f"another saga holds {', '.join(lost)}"))

@@ -1,0 +1,59 @@
+"""How one execution of a job can end. A `value` is a payload in its stored form."""
+
+from orchestrator.core.state import Failure, Value
+
+
+class Done(Value, frozen=True):
+    value: str | None = None
+    found: bool | None = None  # from an undo: whether there was something to reverse
+
+
+class Unstorable(Value, frozen=True):
+    """The code returned, but its result cannot be stored. A database step was rolled back."""
+
+    error: Failure
+
+
+class Planned(Value, frozen=True):
+    skip: bool = False
+    items: tuple[str, ...] | None = None
+    locks: tuple[str, ...] = ()
+
+
+class Refused(Value, frozen=True):
+    error: Failure
+
+
+class NotYet(Value, frozen=True):
+    error: Failure
+    after: float | None = None
+
+
+class Errored(Value, frozen=True):
+    """An exception or a timeout: an external effect may have happened."""
+
+    error: Failure
+
+
+class Absent(Value, frozen=True):
+    """A sealed record or the author's check says that the job had no effect."""
+
+
+class Lost(Value, frozen=True):
+    """The lease ran out."""
+
+
+class Disrupted(Value, frozen=True):
+    """A database that the engine needs was out of reach, which is not the step's fault."""
+
+    error: Failure
+    began: bool = False  # user code had started
+
+
+class Unreached(Value, frozen=True):
+    """The job was claimed but never started."""
+
+
+Outcome = (
+    Done | Unstorable | Planned | Refused | NotYet | Errored | Absent | Lost | Disrupted | Unreached
+)

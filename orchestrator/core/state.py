@@ -1,0 +1,174 @@
+"""What is known about one saga. Times are seconds since its start, on the database's clock."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    WAITING = "waiting"
+    COMPENSATING = "compensating"
+    COMPLETED = "completed"
+    COMPENSATED = "compensated"
+    FAILED = "failed"
+    COMPENSATION_FAILED = "compensation_failed"
+
+
+ENDED = frozenset({Status.COMPLETED, Status.COMPENSATED})
+NEEDS_PERSON = frozenset({Status.FAILED, Status.COMPENSATION_FAILED})
+STOPPED = ENDED | NEEDS_PERSON
+
+
+class Value(Struct, frozen=True, omit_defaults=True):
+    """The base of the core's immutable values."""
+
+
+class Failure(Value, frozen=True):
+    code: str
+    message: str = ""
+    step: str | None = None
+    item: int | None = None
+    traceback: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}" if self.message else self.code
+
+
+class Op(StrEnum):
+    PREPARE = "prepare"  # evaluate when=, for_each= and locks=
+    DO = "do"
+    UNDO = "undo"
+
+
+class Mode(StrEnum):
+    RUN = "run"
+    SETTLE = "settle"  # seal the idempotency record, and so learn whether an attempt committed
+    CHECK = "check"  # ask the author's check whether a pivot in doubt happened
+    PARKED = "parked"  # wait for a person
+
+
+class Ref(Value, frozen=True):
+    """Names a job. A step with no `for_each` has the one item 0."""
+
+    step: str
+    op: Op = Op.DO
+    item: int = 0
+    generation: int = 0
+    round: int = 0  # rises when an undo must run again under a new key
+
+    @property
+    def id(self) -> str:
+        suffix = f".{self.round}" if self.round else ""
+        return f"{self.generation}:{self.step}:{self.item}:{self.op}{suffix}"
+
+    @property
+    def action(self) -> "Ref":
+        return Ref(self.step, Op.DO, self.item, self.generation)
+
+
+class Job(Value, frozen=True):
+    """An action, undo or preparation that has not reached its final outcome."""
+
+    ref: Ref
+    queue: str = ""
+    ready_at: float = 0.0
+    mode: Mode = Mode.RUN
+    holder: str | None = None  # the token of the claim that is running it
+    attempts: int = 0  # those that count against the budget
+    executions: int = 0  # all claims that may have run something
+    shared: bool = False  # its process runs other jobs too, so a crash is not surely its fault
+    alone: bool = False  # it was lost in a batch and must now run by itself
+    doubt: bool = False  # an external attempt may have had its effect
+    blind: bool = False  # an undo that ran without its action's result
+    second_look: bool = False  # it found nothing once, and runs again after the settling period
+    seals: int = 0  # idempotency records closed as failures before an operator's retry
+    error: Failure | None = None
+
+    @property
+    def idle(self) -> bool:
+        return self.holder is None and self.mode is not Mode.PARKED
+
+
+class Effect(StrEnum):
+    APPLIED = "applied"
+    DOUBT = "doubt"
+    REFUSED = "refused"
+    NONE = "none"
+
+
+class Verdict(StrEnum):
+    """What an undo said when it ran for an action in doubt."""
+
+    FOUND = "found"
+    NOTHING = "nothing"
+    SILENT = "silent"
+
+
+class Unit(Value, frozen=True):
+    """What became of one item's action."""
+
+    effect: Effect = Effect.APPLIED
+    verdict: Verdict | None = None
+    round: int = 0
+
+
+class Phase(StrEnum):
+    PREPARING = "preparing"
+    LOCKING = "locking"
+    ACTING = "acting"
+    SKIPPED = "skipped"
+
+
+class Progress(Value, frozen=True):
+    """How far a step has come. The defaults are those of a plain step that has succeeded.
+
+    Items are counted, and only the unusual ones listed, so a wide step keeps the state small.
+    """
+
+    phase: Phase = Phase.ACTING
+    count: int = 1
+    begun: int = 1
+    live: int = 0  # its entries in State.jobs
+    undone_from: int | None = None  # undos are queued from the last item down; the lowest so far
+    unusual: dict[int, Unit] = {}
+
+    @property
+    def over(self) -> bool:
+        if self.phase is Phase.ACTING:
+            return self.begun == self.count and not self.live
+        return self.phase is Phase.SKIPPED
+
+    def unit(self, item: int) -> Unit:
+        return self.unusual.get(item, _USUAL)
+
+
+_USUAL = Unit()
+
+
+class State(Struct, omit_defaults=True):
+    """Only `evolve` writes to a state, and only to its own copy."""
+
+    id: str = ""
+    events: int = 0
+    status: Status = Status.PENDING
+    generation: int = 0
+    steps: dict[str, Progress] = {}
+    jobs: dict[str, Job] = {}
+    deadline: float | None = None
+    failure: Failure | None = None  # why the saga is being undone
+    interruption: Failure | None = None  # a cancel or deadline that waits for the pivot's outcome
+    asked_for_locks: bool = False
+    locks: dict[str, int] = {}  # resource -> fencing token
+    lost_locks: tuple[str, ...] = ()
+
+    @property
+    def blocker(self) -> Failure | None:
+        """The error that a person must deal with."""
+        return next((job.error for job in self.jobs.values() if job.mode is Mode.PARKED), None)
+
+    @property
+    def wake_at(self) -> float | None:
+        """When time alone changes the saga."""
+        return self.deadline

@@ -1,0 +1,1 @@
+"""Claim, run, record: the one path by which steps are carried out."""

@@ -1,0 +1,109 @@
+"""Database steps: the effect, the idempotency record and the result commit together.
+
+The record is written last. Whoever writes it first decides the job's outcome; any other attempt,
+however late, rolls back and reports that outcome instead of its own.
+"""
+
+from contextlib import ExitStack
+
+import msgspec
+from django.db import connections, transaction
+
+from orchestrator.core import outcomes as o
+from orchestrator.core.state import Failure, Mode, Op
+from orchestrator.errors import Rejected
+from orchestrator.execution import failures, user_code
+from orchestrator.execution.attempt import Attempt
+from orchestrator.store import db, records
+
+_DONE, _REFUSED, _ABANDONED = "done", "refused", "abandoned"
+_LONGEST_TIMEOUT_MS = 2**31 - 1
+
+
+class _Overtaken(Exception):
+    pass
+
+
+class Barrier:
+    def __init__(self, attempt: Attempt, using: str) -> None:
+        job = attempt.job
+        self._attempt = attempt
+        self._using = using
+        self._key = attempt.key(job.ref) + (f"#{job.seals}" if job.seals else "")
+        # An undo is not fenced: it reverses only its own saga's effects, and must be able to.
+        self._tokens = attempt.state.locks if job.ref.op is Op.DO else {}
+        self._began = False
+
+    def run(self) -> o.Outcome:
+        outcome = self._try()
+        if isinstance(outcome, o.Disrupted) and not outcome.began:
+            return self._try()  # a kept connection goes stale when its database restarts
+        return outcome
+
+    def _try(self) -> o.Outcome:
+        try:
+            return self._decide()
+        except BaseException as error:
+            connection = connections[self._using]
+            lost = connection.connection is None or not connection.is_usable()
+            db.drop_broken_connections()
+            if isinstance(error, db.OUTAGES) and lost:
+                return failures.disrupted(error, began=self._began)
+            return failures.outcome_of(error, self._attempt)
+
+    def _decide(self) -> o.Outcome:
+        job = self._attempt.job
+        if job.mode is Mode.SETTLE:
+            return self._seal(_ABANDONED, "")
+        if job.executions > 1 and (recorded := self._recorded()):
+            return recorded
+        try:
+            return self._commit()
+        except _Overtaken:
+            return self._recorded() or o.Absent()
+        except Rejected as refusal:
+            error = failures.failure(refusal.code, refusal.message)
+            return self._seal(_REFUSED, db.as_json(error))
+
+    def _commit(self) -> o.Done:
+        if self._tokens:
+            with self._transaction():
+                records.raise_fences(self._tokens, self._attempt.saga.id, using=self._using)
+        with self._transaction():
+            if self._tokens and not records.hold_fences(self._tokens, using=self._using):
+                raise Rejected("lock_lost", "another saga has taken over one of this saga's locks")
+            self._began = True
+            done = user_code.act(self._attempt)
+            # This also raises if the step swallowed an error that had broken the transaction.
+            if not records.insert(self._key, _DONE, done.value or "", using=self._using):
+                raise _Overtaken
+        return done
+
+    def _seal(self, outcome: str, value: str) -> o.Outcome:
+        with self._transaction():
+            first = records.insert(self._key, outcome, value, using=self._using)
+        return _outcome(outcome, value) if first else self._recorded() or o.Absent()
+
+    def _recorded(self) -> o.Outcome | None:
+        record = records.read(self._key, using=self._using)
+        return _outcome(*record) if record else None
+
+    def _transaction(self) -> ExitStack:
+        """Postgres itself ends the transaction of a frozen worker, which frees its row locks."""
+        limit = min(max(int(self._attempt.timeout * 1000), 1), _LONGEST_TIMEOUT_MS)
+        with ExitStack() as stack:
+            stack.enter_context(transaction.atomic(using=self._using))
+            db.run(
+                f"SET LOCAL statement_timeout = {limit}; SET LOCAL lock_timeout = {limit}; "
+                f"SET LOCAL idle_in_transaction_session_timeout = {limit}",
+                using=self._using,
+            )
+            return stack.pop_all()
+
+
+def _outcome(outcome: str, value: str) -> o.Outcome:
+    if outcome == _DONE:
+        return o.Done(value or None)
+    if outcome == _REFUSED:
+        return o.Refused(msgspec.json.decode(value, type=Failure))
+    return o.Absent()

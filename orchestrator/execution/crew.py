@@ -1,0 +1,135 @@
+"""The threads that run one link's attempts, while the link itself stays free to supervise.
+
+External calls each get a thread, so none queues behind another. Database steps and preparations
+take turns in one lane, on one kept connection.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from orchestrator.core import outcomes as o
+from orchestrator.core.plan import StepPlan
+from orchestrator.core.state import Job, Op
+from orchestrator.execution import failures
+from orchestrator.execution.attempt import Attempt
+from orchestrator.execution.executor import execute
+from orchestrator.execution.threads import Threads
+
+# What waits in the lane for this long is handed back for another worker to take.
+LANE_BUDGET = 0.25
+# A finished call waits this long for others, so that they are recorded together.
+_LINGER = 0.01
+
+_lanes = Threads("saga-lane", keep_connections=True)
+_calls = Threads("saga-call", keep_connections=False)
+
+Finished = list[tuple[Attempt, o.Outcome]]
+
+
+def is_call(step: StepPlan, job: Job) -> bool:
+    return step.external and job.ref.op is not Op.PREPARE
+
+
+class Crew:
+    def __init__(
+        self,
+        *,
+        on_timing: Callable[[Attempt, float], None],
+        on_late: Callable[[Attempt, o.Outcome], None],
+    ) -> None:
+        self._on_timing = on_timing
+        self._on_late = on_late
+        self._changed = threading.Condition()
+        self._lane: deque[Attempt] = deque()
+        self._lane_open = False
+        self._lane_ends_at = 0.0
+        self._running: set[Attempt] = set()
+        self._finished: Finished = []
+        self._collect_at = float("inf")
+
+    def unrecorded(self) -> list[Attempt]:
+        with self._changed:
+            return [*self._lane, *self._running, *(attempt for attempt, _ in self._finished)]
+
+    def start(self, attempts: list[Attempt]) -> None:
+        with self._changed:
+            for attempt in attempts:
+                if is_call(attempt.step, attempt.job):
+                    self._begin(attempt)
+                    _calls.submit(partial(self._run, attempt))
+                else:
+                    self._lane.append(attempt)
+            if self._lane and not self._lane_open:
+                self._lane_open, self._lane_ends_at = True, time.monotonic() + LANE_BUDGET
+                _lanes.submit(self._work_lane).add_done_callback(lambda _: self._signal())
+            if self._lane:
+                self._collect_within(self._lane_ends_at - time.monotonic())
+
+    def collect(self, *, until: float) -> Finished:
+        """Wait for outcomes that are worth recording now, but no longer than `until`."""
+        with self._changed:
+            while self._running or self._lane or self._lane_open:
+                now = time.monotonic()
+                self._time_out(now)
+                if now >= min(until, self._collect_at):
+                    break
+                ends = (attempt.ends_at for attempt in self._running)
+                self._changed.wait(min(until, self._collect_at, *ends) - now)
+            if self._lane and time.monotonic() >= self._lane_ends_at:
+                self._finished += [(attempt, o.Unreached()) for attempt in self._lane]
+                self._lane.clear()
+            finished, self._finished = self._finished, []
+            self._collect_at = self._lane_ends_at if self._lane else float("inf")
+            return finished
+
+    def _collect_within(self, seconds: float) -> None:
+        self._collect_at = min(self._collect_at, time.monotonic() + seconds)
+
+    def _signal(self) -> None:
+        with self._changed:
+            self._collect_within(_LINGER)
+            self._changed.notify()
+
+    def _begin(self, attempt: Attempt) -> None:
+        attempt.begin()
+        self._running.add(attempt)
+
+    def _time_out(self, now: float) -> None:
+        # A thread cannot be stopped. It is left to run, and reports by itself if it ever succeeds.
+        for attempt in [attempt for attempt in self._running if attempt.ends_at <= now]:
+            self._running.remove(attempt)
+            self._finished.append((attempt, failures.timed_out(attempt)))
+            self._collect_at = now
+            if not is_call(attempt.step, attempt.job):
+                self._lane_open, self._lane_ends_at = False, now
+
+    def _work_lane(self) -> None:
+        while True:
+            with self._changed:
+                if not self._lane:
+                    self._lane_open = False
+                    return
+                self._begin(attempt := self._lane.popleft())
+            if not self._run(attempt):
+                return
+
+    def _run(self, attempt: Attempt) -> bool:
+        """Returns whether it finished before its timeout was reported."""
+        started = time.monotonic()
+        try:
+            outcome = execute(attempt)
+        except BaseException as error:
+            outcome = failures.outcome_of(error, attempt)
+        self._on_timing(attempt, time.monotonic() - started)
+        with self._changed:
+            if attempt in self._running:
+                self._running.remove(attempt)
+                self._finished.append((attempt, outcome))
+                if is_call(attempt.step, attempt.job):
+                    self._signal()
+                return True
+        self._on_late(attempt, outcome)
+        return False

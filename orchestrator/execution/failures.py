@@ -1,0 +1,59 @@
+"""What an exception from a step means."""
+
+import logging
+import traceback
+
+from orchestrator.authoring.names import storable
+from orchestrator.core import outcomes as o
+from orchestrator.core.state import Failure
+from orchestrator.errors import Rejected, TryAgain
+from orchestrator.execution.attempt import Attempt, EngineOutage
+from orchestrator.observability.wording import subject
+
+logger = logging.getLogger("orchestrator")
+
+_CODE, _MESSAGE, _TRACEBACK = 100, 1000, 4000
+
+
+class UnstorableResult(Exception):
+    pass
+
+
+def outcome_of(error: BaseException, attempt: Attempt) -> o.Outcome:
+    match error:
+        case Rejected():
+            return o.Refused(failure(error.code, error.message))
+        case TryAgain():
+            after = None if error.after is None else error.after.total_seconds()
+            return o.NotYet(failure("try_again", error), after)
+        case EngineOutage():
+            return disrupted(error, began=True)
+    logger.warning(
+        "Saga %s %s: attempt %s of %s raised.",
+        *(attempt.saga.name, attempt.saga.id, attempt.job.attempts, subject(attempt.job.ref)),
+        exc_info=error,
+    )
+    if isinstance(error, UnstorableResult):
+        return o.Unstorable(failure("unstorable_result", error))
+    trace = "".join(traceback.format_exception(error))[-_TRACEBACK:]
+    return o.Errored(failure(type(error).__name__, error, trace))
+
+
+def disrupted(error: BaseException, *, began: bool) -> o.Disrupted:
+    return o.Disrupted(failure("database_unavailable", error), began)
+
+
+def timed_out(attempt: Attempt) -> o.Errored:
+    return o.Errored(Failure("timeout", f"no outcome within {attempt.timeout:g} s"))
+
+
+def failure(code: object, message: object, trace: str = "") -> Failure:
+    """Whatever the exception holds, this can be stored."""
+    return Failure(_text(code)[:_CODE], _text(message)[:_MESSAGE], traceback=storable(trace))
+
+
+def _text(value: object) -> str:
+    try:
+        return storable(str(value)[:_TRACEBACK])
+    except Exception:
+        return f"<unprintable {type(value).__name__}>"

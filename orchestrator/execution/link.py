@@ -1,0 +1,193 @@
+"""One link of a chain: claim a batch's jobs on one queue, run them, record, pass the sagas on."""
+
+import logging
+import secrets
+import time
+from collections.abc import Collection
+from contextlib import suppress
+
+from orchestrator.authoring import registry
+from orchestrator.conf import options
+from orchestrator.core import outcomes as o
+from orchestrator.core.attempts import claimable
+from orchestrator.core.effects import Keep
+from orchestrator.core.triggers import Claim, Report
+from orchestrator.execution import batching, results, transitions
+from orchestrator.execution.attempt import Attempt
+from orchestrator.execution.change import Change
+from orchestrator.execution.crew import Crew, Finished
+from orchestrator.execution.dispatch import dispatch
+from orchestrator.execution.threads import Threads
+from orchestrator.store import db, sagas, steps
+from orchestrator.transport import sender
+
+logger = logging.getLogger("orchestrator")
+
+# After this long a link claims nothing more, so that its worker's other queues get their turn.
+_CLAIMING_SECONDS = 1.0
+# An outcome exists only in memory until it is recorded, so it is worth waiting out an outage.
+_RECORDING_PATIENCE = 300.0
+_CLAIMING_PATIENCE = 1.0
+
+_supervisors = Threads("saga-link", keep_connections=True)
+# By queue: how many sagas are worth reading, when the last link could not start all it read.
+_appetites: dict[str, int] = {}
+
+
+def run_link(queue: str, saga_ids: list[str], *, next_queue: str | None) -> list[str]:
+    """Returns the sagas that go on to `next_queue`."""
+    return _supervisors.submit(lambda: Link(queue).run(saga_ids, next_queue)).result()
+
+
+class Link:
+    def __init__(self, queue: str) -> None:
+        self._queue = queue
+        self._crew = Crew(on_timing=batching.note_timing, on_late=_report_late)
+        self._claims_end_at = time.monotonic() + _CLAIMING_SECONDS
+        self._latest: dict[str, Change] = {}
+        self._values: dict[str, results.Values] = {}
+        self._holder = ""
+        self._backlog = False
+        self._rang = False
+
+    def run(self, saga_ids: list[str], next_queue: str | None) -> list[str]:
+        changes = self._take(saga_ids, _appetites.get(self._queue, options().batch_size))
+        renewal = options().lease.total_seconds() / 4
+        renew_at = time.monotonic() + renewal
+        while self._crew.unrecorded():
+            dispatch(changes)
+            finished = self._crew.collect(until=renew_at)
+            changes = self._record(finished) if finished else []
+            if time.monotonic() >= renew_at:
+                self._renew()
+                renew_at = time.monotonic() + renewal
+            changes += self._refill()
+        return dispatch(changes, next_queue=next_queue)
+
+    def _take(self, saga_ids: Collection[str], limit: int) -> list[Change]:
+        """Claim for the named sagas, and top the batch up with others that are due here."""
+        named = set(saga_ids)
+        self._holder = secrets.token_urlsafe(9)
+
+        def more() -> list[sagas.Saga]:
+            room = max(limit - len(named), 1)
+            found = sagas.lock_ready(self._queue, registry.runnable(), besides=named, limit=room)
+            self._backlog = len(found) >= room
+            # If the commit's reply is lost, the next try must find the claims that it made.
+            named.update(saga.id for saga in found)
+            return found
+
+        def attempt() -> list[Change]:
+            room = batching.Room(self._crew.unrecorded())
+            return transitions.transact(named, lambda batch: self._claim(batch, room), more=more)
+
+        changes = db.patiently(attempt, seconds=_CLAIMING_PATIENCE)
+        started = self._start(changes)
+        if started < len(changes) and self._left_behind(changes):
+            _appetites[self._queue] = min(max(2 * started, 4), options().batch_size)
+        elif self._backlog:
+            _appetites[self._queue] = min(2 * limit, options().batch_size)
+        self._backlog |= self._left_behind(changes)
+        if self._backlog and started and not self._rang:
+            self._rang = True
+            sender.ring(self._queue, successor=True)
+        return changes
+
+    def _refill(self) -> list[Change]:
+        """Put the threads of finished calls to work while slower calls go on."""
+        in_flight = self._crew.unrecorded()
+        if not (self._backlog and in_flight and time.monotonic() < self._claims_end_at):
+            return []
+        free = batching.Room(in_flight).free_calls
+        if not 0 < free < options().concurrent_calls:
+            return []
+        with suppress(*db.OUTAGES):
+            return self._take((), free)
+        return []
+
+    def _record(self, finished: Finished) -> list[Change]:
+        reports: dict[str, list[Report]] = {}
+        for attempt, outcome in finished:
+            reports.setdefault(attempt.saga.id, []).append(_report(attempt, outcome))
+        self._holder = secrets.token_urlsafe(9)
+        # What was handed back is for other workers, or it would only wait here again.
+        handed_back = any(isinstance(outcome, o.Unreached) for _, outcome in finished)
+        previous = [self._latest[saga_id] for saga_id in reports]
+
+        def attempt() -> list[Change]:
+            room = batching.Room(self._crew.unrecorded())
+
+            def steer(batch: list[Change]) -> None:
+                for change in batch:
+                    for report in reports.get(change.saga.id, ()):
+                        change.apply(report)
+                if not handed_back and time.monotonic() < self._claims_end_at:
+                    self._claim(batch, room)
+
+            return transitions.proceed(previous, steer)
+
+        changes = db.patiently(attempt, seconds=_RECORDING_PATIENCE)
+        self._start(changes)
+        return changes
+
+    def _claim(self, batch: list[Change], room: batching.Room) -> None:
+        ready = [(c, job) for c in batch for job in claimable(c.state, self._queue, c.now)]
+        chosen, shared = room.admit(ready)
+        for change, job in chosen:
+            change.apply(Claim(job.ref, self._holder, shared))
+
+    def _start(self, changes: list[Change]) -> int:
+        """Run the claims that committed."""
+        attempts = []
+        for change in changes:
+            saga_id = change.saga.id
+            self._latest[saga_id] = change
+            values = self._values.get(saga_id) or self._values.setdefault(
+                saga_id, results.Values(saga_id)
+            )
+            for effect in change.effects:
+                if isinstance(effect, Keep):
+                    values.known.setdefault(effect.name, effect.value)
+            claimed = (job for job in change.state.jobs.values() if job.holder == self._holder)
+            attempts += [Attempt(change, job, values) for job in claimed]
+        with suppress(*db.OUTAGES):
+            results.fetch((a.values, name) for a in attempts for name in a.likely_payloads())
+        self._crew.start(attempts)
+        return len(attempts)
+
+    def _left_behind(self, changes: list[Change]) -> bool:
+        return any(claimable(change.state, self._queue, change.now) for change in changes)
+
+    def _renew(self) -> None:
+        leases = [(a.saga.id, a.job.ref.id, a.job.holder or "") for a in self._crew.unrecorded()]
+        if leases:
+            with suppress(*db.OUTAGES):
+                db.patiently(lambda: steps.renew(leases), seconds=0)
+
+
+def _report(attempt: Attempt, outcome: o.Outcome) -> Report:
+    return Report(attempt.job.ref, attempt.job.holder or "", outcome)
+
+
+def _report_late(attempt: Attempt, outcome: o.Outcome) -> None:
+    """Record the success of an attempt that was given up as timed out."""
+    if not isinstance(outcome, o.Done | o.Unstorable):
+        return
+
+    def steer(batch: list[Change]) -> None:
+        for change in batch:
+            if change.saga.id == attempt.saga.id:
+                change.apply(_report(attempt, outcome))
+
+    try:
+        dispatch(
+            db.patiently(
+                lambda: transitions.transact([attempt.saga.id], steer), seconds=_RECORDING_PATIENCE
+            )
+        )
+    except Exception:
+        logger.critical(
+            "The late success of %s could not be recorded.",
+            attempt.key(attempt.job.ref),
+            exc_info=True,
+        )

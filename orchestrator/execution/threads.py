@@ -1,0 +1,79 @@
+"""Long-lived threads. Django's connections are per thread, so Celery never closes these."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import copy_context
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from django.db import connections, reset_queries
+
+T = TypeVar("T")
+logger = logging.getLogger("orchestrator")
+
+_IDLE_SECONDS = 60
+
+
+class Threads:
+    """Unlike ThreadPoolExecutor, it always reuses the thread that was busy last, which keeps the
+    number of connections low, and a step that hangs does not keep the process from exiting.
+    """
+
+    def __init__(self, name: str, *, keep_connections: bool) -> None:
+        self._name = name
+        self._keep_connections = keep_connections
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[SimpleQueue[Any]] = []
+
+    def submit(self, work: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+        with self._lock:
+            inbox = self._idle.pop() if self._idle else None
+        if inbox is None:
+            inbox = SimpleQueue()
+            threading.Thread(
+                target=self._serve, args=(inbox,), name=self._name, daemon=True
+            ).start()
+        inbox.put((copy_context(), work, future))
+        return future
+
+    def _serve(self, inbox: SimpleQueue[Any]) -> None:
+        while (order := self._next(inbox)) is not None:
+            context, work, future = order
+            try:
+                result, finish = context.run(work), future.set_result
+            except BaseException as error:
+                result, finish = error, future.set_exception
+            self._tidy()
+            with self._lock:
+                self._idle.append(inbox)
+            finish(result)
+            del order, context, work, future, result, finish
+        connections.close_all()
+
+    def _next(self, inbox: SimpleQueue[Any]) -> Any:
+        try:
+            return inbox.get(timeout=_IDLE_SECONDS)
+        except Empty:
+            with self._lock:
+                if inbox in self._idle:
+                    self._idle.remove(inbox)
+                    return None
+            return inbox.get()
+
+    def _tidy(self) -> None:
+        reset_queries()
+        for connection in connections.all(initialized_only=True):
+            # A pooled connection is kept by its pool, and other threads may be waiting for it.
+            if not self._keep_connections or getattr(connection, "pool", None):
+                try:
+                    connection.close()
+                except Exception:
+                    logger.exception("Could not close a connection to %r.", connection.alias)

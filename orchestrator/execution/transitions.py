@@ -1,0 +1,100 @@
+"""Read sagas, decide through the core, write. Nothing else changes a stored saga."""
+
+import logging
+from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
+
+import msgspec
+
+from orchestrator.authoring import registry
+from orchestrator.core.effects import Keep
+from orchestrator.core.triggers import Tick
+from orchestrator.execution import consequences
+from orchestrator.execution.change import Change
+from orchestrator.observability import log
+from orchestrator.store import db, notices, sagas, writes
+
+logger = logging.getLogger("orchestrator")
+
+# Applies triggers to sagas. It is called again, on fresh state, for any that had changed.
+Steer = Callable[[list[Change]], None]
+More = Callable[[], list[sagas.Saga]]
+
+
+def _no_steering(changes: list[Change]) -> None:
+    pass
+
+
+def transact(
+    saga_ids: Collection[str], steer: Steer = _no_steering, *, more: More = list
+) -> list[Change]:
+    """Lock the sagas, and any `more`; apply their notices, the time and `steer`; commit."""
+    return _with_woken(*_locked(saga_ids, steer, more), steer)
+
+
+def proceed(previous: Sequence[Change], steer: Steer) -> list[Change]:
+    """`transact` for sagas that this process wrote last: usually one statement, and no read."""
+    changes = [change.following() for change in previous]
+    steer(changes)
+    sound = [change for change in changes if change.events and not change.broken]
+    plain = all(isinstance(effect, Keep) for change in sound for effect in change.effects)
+    with nullcontext() if plain else db.transaction():
+        saved = writes.save(sound, locked=False)
+        done = [change for change in sound if change.saga.id in saved]
+        woken = set() if plain else consequences.carry_out(done)
+    _announce(done)
+    overtaken = {change.saga.id for change in changes} - saved
+    return _with_woken(done, woken | overtaken, steer)
+
+
+def _with_woken(changes: list[Change], woken: set[str], steer: Steer) -> list[Change]:
+    """Go on to the sagas that these changes sent notices to."""
+    latest = {change.saga.id: change for change in changes}
+    while woken:
+        changes, woken = _locked(woken, steer, list)
+        for change in changes:
+            if (before := latest.get(change.saga.id)) is not None:
+                change.earlier = before.earlier + before.events
+            latest[change.saga.id] = change
+    return list(latest.values())
+
+
+def _locked(saga_ids: Collection[str], steer: Steer, more: More) -> tuple[list[Change], set[str]]:
+    with db.transaction():
+        rows = sagas.lock(saga_ids) + more()
+        opened = {saga.id: change for saga in rows if (change := _open(saga))}
+        inbox = notices.waiting(opened)
+        for _, saga_id, stored in inbox:
+            opened[saga_id].apply(notices.decode(stored))
+        for change in opened.values():
+            if (wake_at := change.state.wake_at) is not None and wake_at <= change.now:
+                change.apply(Tick())
+        steer(list(opened.values()))
+        changes = [change for change in opened.values() if not change.broken]
+        writes.save([change for change in changes if change.events], locked=True)
+        notices.delete([notice for notice, saga_id, _ in inbox if not opened[saga_id].broken])
+        woken = consequences.carry_out(changes)
+    _announce(changes)
+    return changes, woken
+
+
+def _open(saga: sagas.Saga) -> Change | None:
+    if saga.pruned:
+        return None
+    if (definition := registry.runnable().get(saga.shape)) is None:
+        logger.warning(
+            "Saga %s is left alone: it started on %s v%s, which this process lacks or defines "
+            "with other steps.",
+            *(saga.id, saga.name, saga.version),
+        )
+        return None
+    try:
+        return Change(saga, definition, saga.state(), saga.now())
+    except msgspec.DecodeError:
+        logger.exception("Saga %s has an unreadable state and is left alone.", saga.id)
+        return None
+
+
+def _announce(changes: list[Change]) -> None:
+    for change in changes:
+        log.committed(change.saga.name, change.saga.id, change.events)

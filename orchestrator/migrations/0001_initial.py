@@ -1,0 +1,280 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.CreateModel(
+            name="Fence",
+            fields=[
+                ("resource", models.TextField(db_collation="C", primary_key=True, serialize=False)),
+                ("token", models.BigIntegerField()),
+                ("saga_id", models.UUIDField(db_index=True)),
+            ],
+            options={
+                "db_table": "orchestrator_fence",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="HistoryEntry",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "saga_id",
+                        "seq",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("saga_id", models.UUIDField()),
+                ("seq", models.IntegerField()),
+                ("at", models.DateTimeField()),
+                ("event", models.TextField()),
+            ],
+            options={
+                "db_table": "orchestrator_history",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="IdempotencyRecord",
+            fields=[
+                ("key", models.TextField(db_collation="C", primary_key=True, serialize=False)),
+                ("outcome", models.TextField()),
+                ("value", models.TextField()),
+                ("created_at", models.DateTimeField()),
+            ],
+            options={
+                "db_table": "orchestrator_idempotency_record",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Notice",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("saga_id", models.UUIDField(db_index=True)),
+                ("trigger", models.TextField()),
+                ("created_at", models.DateTimeField()),
+            ],
+            options={
+                "db_table": "orchestrator_notice",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="OutboxMessage",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("body", models.TextField()),
+                ("error", models.TextField(db_default="")),
+                ("created_at", models.DateTimeField()),
+            ],
+            options={
+                "db_table": "orchestrator_outbox",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Payload",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "saga_id",
+                        "name",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("saga_id", models.UUIDField()),
+                ("name", models.TextField(db_collation="C")),
+                ("value", models.TextField()),
+            ],
+            options={
+                "db_table": "orchestrator_payload",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Sweep",
+            fields=[
+                ("name", models.TextField(primary_key=True, serialize=False)),
+                ("ran_at", models.DateTimeField()),
+            ],
+            options={
+                "db_table": "orchestrator_sweep",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="LockRequest",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("ticket", models.BigIntegerField(db_index=True)),
+                ("resource", models.TextField(db_collation="C")),
+                ("saga_id", models.UUIDField()),
+                ("owner_id", models.UUIDField(db_index=True)),
+                ("step", models.TextField()),
+                ("generation", models.IntegerField()),
+                ("holding", models.BooleanField()),
+                ("rank", models.IntegerField()),
+                ("saga_started_at", models.DateTimeField()),
+            ],
+            options={
+                "db_table": "orchestrator_lock_request",
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(
+                        fields=["resource", "-holding", "rank", "ticket"], name="lock_queue"
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="SagaRun",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                ("key_hash", models.UUIDField(unique=True)),
+                ("key", models.TextField()),
+                ("name", models.TextField()),
+                ("version", models.IntegerField()),
+                ("shape", models.BigIntegerField()),
+                ("priority", models.SmallIntegerField(db_default=0)),
+                (
+                    "status",
+                    models.TextField(
+                        choices=[
+                            ("pending", "pending"),
+                            ("running", "running"),
+                            ("waiting", "waiting"),
+                            ("compensating", "compensating"),
+                            ("completed", "completed"),
+                            ("compensated", "compensated"),
+                            ("failed", "failed"),
+                            ("compensation_failed", "compensation failed"),
+                        ]
+                    ),
+                ),
+                ("failure_code", models.TextField(db_default="")),
+                ("revision", models.IntegerField()),
+                ("lock_count", models.IntegerField(db_default=0)),
+                ("input", models.TextField()),
+                ("state", models.TextField()),
+                ("created_at", models.DateTimeField()),
+                ("updated_at", models.DateTimeField()),
+                ("wake_at", models.DateTimeField(null=True)),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("pruned", models.BooleanField(db_default=False)),
+            ],
+            options={
+                "verbose_name": "saga",
+                "db_table": "orchestrator_saga",
+                "default_permissions": ["view"],
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("pruned", False)),
+                        fields=["status", "name"],
+                        name="saga_status",
+                    ),
+                    models.Index(
+                        condition=models.Q(("wake_at__isnull", False)),
+                        fields=["wake_at"],
+                        name="saga_wake",
+                    ),
+                    models.Index(
+                        condition=models.Q(("lock_count__gt", 0)),
+                        fields=["id"],
+                        name="saga_holding_locks",
+                    ),
+                    models.Index(
+                        condition=models.Q(("ended_at__isnull", False), ("pruned", False)),
+                        fields=["ended_at"],
+                        name="saga_ended",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="SemanticLock",
+            fields=[
+                ("token", models.BigAutoField(primary_key=True, serialize=False)),
+                ("resource", models.TextField(db_collation="C")),
+                ("saga_id", models.UUIDField(db_index=True)),
+                ("expires_at", models.DateTimeField(db_index=True)),
+            ],
+            options={
+                "db_table": "orchestrator_lock",
+                "default_permissions": ["view"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("resource",), name="lock_one_holder")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="StepRun",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "saga_id",
+                        "job",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("saga_id", models.UUIDField()),
+                ("job", models.TextField(db_collation="C")),
+                ("step", models.TextField()),
+                ("op", models.TextField()),
+                ("item", models.IntegerField()),
+                ("queue", models.TextField(db_collation="C")),
+                ("shape", models.BigIntegerField()),
+                ("rank", models.IntegerField()),
+                ("status", models.TextField()),
+                ("attempts", models.IntegerField()),
+                ("holder", models.TextField(db_default="")),
+                ("error", models.TextField(db_default="")),
+                ("queued_at", models.DateTimeField()),
+                ("due_at", models.DateTimeField(null=True)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("finished_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "db_table": "orchestrator_step",
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("status", "ready")),
+                        fields=["queue", "rank", "due_at"],
+                        name="step_ready",
+                    ),
+                    models.Index(
+                        condition=models.Q(("status", "running")),
+                        fields=["due_at"],
+                        name="step_running",
+                    ),
+                ],
+            },
+        ),
+        # These tables are queues: their dead rows must go long before they are a fifth of the table.
+        migrations.RunSQL(
+            sql=[
+                "ALTER TABLE orchestrator_step SET (autovacuum_vacuum_scale_factor = 0.002, autovacuum_vacuum_threshold = 5000)",
+                "ALTER TABLE orchestrator_saga SET (fillfactor = 80, autovacuum_vacuum_scale_factor = 0.01)",
+            ],
+            reverse_sql=migrations.RunSQL.noop,
+            hints={"model_name": "sagarun"},
+        ),
+    ]

@@ -1,0 +1,23 @@
+"""Fields, constraints and indexes. The engine reads and writes them through `store`.
+
+No table has a foreign key: a saga's rows are written by one statement, so a key would only add
+a lookup to every insert, and would make a notice to a saga wait for that saga's row lock.
+"""
+
+from orchestrator.models.locks import LockRequest, SemanticLock
+from orchestrator.models.sagas import HistoryEntry, Notice, Payload, SagaRun, StepRun, Sweep
+from orchestrator.models.services import Fence, IdempotencyRecord, OutboxMessage
+
+__all__ = [
+    "Fence",
+    "HistoryEntry",
+    "IdempotencyRecord",
+    "LockRequest",
+    "Notice",
+    "OutboxMessage",
+    "Payload",
+    "SagaRun",
+    "SemanticLock",
+    "StepRun",
+    "Sweep",
+]

@@ -1,0 +1,141 @@
+"""A saga and its parts, in the saga database."""
+
+from django.db import models
+from django.db.models import Q
+
+from orchestrator.core.state import Status
+
+
+class SagaRun(models.Model):
+    """Pruning empties the row but keeps it, so that `key_hash` still stops a second start."""
+
+    id = models.UUIDField(primary_key=True)
+    key_hash = models.UUIDField(unique=True)
+    key = models.TextField()
+    name = models.TextField()
+    version = models.IntegerField()
+    shape = models.BigIntegerField()
+    priority = models.SmallIntegerField(db_default=0)
+    status = models.TextField(choices=[(s.value, s.value.replace("_", " ")) for s in Status])
+    failure_code = models.TextField(db_default="")
+    revision = models.IntegerField()
+    lock_count = models.IntegerField(db_default=0)
+    input = models.TextField()
+    state = models.TextField()
+    created_at = models.DateTimeField()
+    updated_at = models.DateTimeField()
+    wake_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    pruned = models.BooleanField(db_default=False)
+
+    class Meta:
+        db_table = "orchestrator_saga"
+        verbose_name = "saga"
+        default_permissions = ["view"]
+        indexes = [
+            models.Index(fields=["status", "name"], name="saga_status", condition=Q(pruned=False)),
+            models.Index(fields=["wake_at"], name="saga_wake", condition=Q(wake_at__isnull=False)),
+            models.Index(fields=["id"], name="saga_holding_locks", condition=Q(lock_count__gt=0)),
+            models.Index(
+                fields=["ended_at"],
+                name="saga_ended",
+                condition=Q(ended_at__isnull=False, pruned=False),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.key}"
+
+
+class StepRun(models.Model):
+    """One job: an action, undo or preparation. Ready rows are the outbox for commands."""
+
+    pk = models.CompositePrimaryKey("saga_id", "job")
+    saga_id = models.UUIDField()
+    job = models.TextField(db_collation="C")
+    step = models.TextField()
+    op = models.TextField()
+    item = models.IntegerField()
+    queue = models.TextField(db_collation="C")
+    shape = models.BigIntegerField()
+    rank = models.IntegerField()  # the lowest is served first
+    status = models.TextField()
+    attempts = models.IntegerField()
+    holder = models.TextField(db_default="")
+    error = models.TextField(db_default="")
+    queued_at = models.DateTimeField()
+    due_at = models.DateTimeField(null=True)  # when it may start or, while running, its lease ends
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "orchestrator_step"
+        default_permissions = ()
+        indexes = [
+            models.Index(
+                fields=["queue", "rank", "due_at"], name="step_ready", condition=Q(status="ready")
+            ),
+            models.Index(fields=["due_at"], name="step_running", condition=Q(status="running")),
+        ]
+
+    def __str__(self) -> str:
+        return self.job
+
+
+class HistoryEntry(models.Model):
+    pk = models.CompositePrimaryKey("saga_id", "seq")
+    saga_id = models.UUIDField()
+    seq = models.IntegerField()
+    at = models.DateTimeField()
+    event = models.TextField()
+
+    class Meta:
+        db_table = "orchestrator_history"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.saga_id} #{self.seq}"
+
+
+class Payload(models.Model):
+    """A result or an item. Text rather than jsonb, which reorders keys and rewrites numbers."""
+
+    pk = models.CompositePrimaryKey("saga_id", "name")
+    saga_id = models.UUIDField()
+    name = models.TextField(db_collation="C")
+    value = models.TextField()
+
+    class Meta:
+        db_table = "orchestrator_payload"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Notice(models.Model):
+    """A trigger that waits for its saga's next transition."""
+
+    id = models.BigAutoField(primary_key=True)
+    saga_id = models.UUIDField(db_index=True)
+    trigger = models.TextField()
+    created_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "orchestrator_notice"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"notice to {self.saga_id}"
+
+
+class Sweep(models.Model):
+    name = models.TextField(primary_key=True)
+    ran_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "orchestrator_sweep"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,94 @@
+"""Events in words."""
+
+from orchestrator.core import events as e
+from orchestrator.core.state import Effect, Mode, Op, Ref, Verdict
+
+_VERDICTS = {
+    None: "",
+    Verdict.FOUND: ": it found the effect and reversed it",
+    Verdict.NOTHING: ": there was nothing to reverse",
+    Verdict.SILENT: ", without saying whether it found anything",
+}
+_MODES = {
+    Mode.RUN: "will be tried again",
+    Mode.SETTLE: "will be settled from its idempotency record",
+    Mode.CHECK: "is in doubt and will be checked",
+}
+
+
+def subject(job: Ref) -> str:
+    name = f"{job.step}[{job.item}]" if job.item else job.step
+    return {Op.DO: name, Op.UNDO: f"undo of {name}", Op.PREPARE: f"preparation of {name}"}[job.op]
+
+
+def step_of(event: e.Event) -> str | None:
+    job: Ref | None = getattr(event, "job", None)
+    return job.step if job else getattr(event, "step", None)
+
+
+def describe(event: e.Event) -> str:
+    job: Ref | None = getattr(event, "job", None)
+    return f"{subject(job)} {_about_job(event)}" if job else _about_saga(event)
+
+
+def _about_job(event: e.Event) -> str:
+    match event:
+        case e.Queued():
+            return f"queued on {event.queue}" if event.queue else "queued"
+        case e.AttemptStarted():
+            return "started"
+        case e.HandedBack():
+            return "was handed back before it began"
+        case e.AttemptFailed():
+            return f"did not succeed ({event.error})"
+        case e.Rescheduled():
+            return _MODES[event.mode]
+        case e.FoundNothing():
+            return "found nothing, and will look once more"
+        case e.Succeeded():
+            return f"succeeded{_VERDICTS[event.verdict]}"
+        case e.Failed():
+            how = {Effect.REFUSED: "was refused", Effect.DOUBT: "failed and is in doubt"}
+            return f"{how.get(event.effect, 'failed')} ({event.error})"
+        case e.Withdrawn():
+            return "was withdrawn" + (" and is in doubt" if event.effect is Effect.DOUBT else "")
+        case e.SucceededLate():
+            return "reported a late success"
+        case e.Parked():
+            return f"needs a person ({event.error})"
+    return event.kind.replace("_", " ")
+
+
+def _about_saga(event: e.Event) -> str:
+    match event:
+        case e.Prepared() if event.locks:
+            return f"asked for {_listed(event.locks)}"
+        case e.Prepared():
+            return f"{event.step} will run" + (f" {event.count} times" if event.count != 1 else "")
+        case e.Skipped() | e.Passed():
+            return f"{event.step} {event.kind}"
+        case e.LocksTaken():
+            return f"locked {_listed(tuple(event.tokens))}"
+        case e.LocksLost():
+            return f"lost {_listed(event.resources)}"
+        case e.Interrupted():
+            return f"waiting for the pivot's outcome ({event.cause})"
+        case e.TooLate():
+            return f"too late to undo anything ({event.cause})"
+        case e.Turned():
+            return f"undoing ({event.cause})"
+        case e.Intervened():
+            actor = f" by {event.actor}" if event.actor else ""
+            return f"{event.action} requested{actor}" + (event.reason and f": {event.reason}")
+        case e.StatusChanged():
+            return f"now {event.status.replace('_', ' ')}"
+    return event.kind.replace("_", " ")
+
+
+def _listed(names: tuple[str, ...]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def printable(text: str) -> str:
+    """One line with no control characters, so that users' text cannot drive a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

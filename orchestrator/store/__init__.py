@@ -1,0 +1,1 @@
+"""Every query, a file per table. Plain SQL, so it loads before the apps are ready."""

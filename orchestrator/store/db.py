@@ -1,0 +1,115 @@
+"""Running SQL on Django's connections."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import msgspec
+from django.db import Error, InterfaceError, InternalError, OperationalError, connections
+from django.db import transaction as django_transaction
+
+from orchestrator.conf import options
+
+T = TypeVar("T")
+logger = logging.getLogger("orchestrator")
+
+# What a restart, failover, timeout or deadlock looks like. Trying again can help with these.
+OUTAGES = (OperationalError, InterfaceError, InternalError)
+# No user code runs in the engine's own transactions, so one that idles this long is frozen.
+_ENGINE_IDLE_MS = 5000
+
+_ENCODER = msgspec.json.Encoder()
+
+
+def as_json(value: object) -> str:
+    """Many rows as one parameter: far cheaper than having the driver adapt each value."""
+    return _ENCODER.encode(value).decode()
+
+
+def array(values: Any) -> str:
+    """An array literal of UUIDs or integers."""
+    return "{" + ",".join(map(str, values)) + "}"
+
+
+def run(sql: str, params: Mapping[str, Any] | None = None, *, using: str | None = None) -> int:
+    with connections[using or options().database].cursor() as cursor:
+        cursor.execute(sql, params)
+        return int(cursor.rowcount)
+
+
+def fetch(
+    sql: str, params: Mapping[str, Any] | None = None, *, using: str | None = None
+) -> list[Any]:
+    with connections[using or options().database].cursor() as cursor:
+        cursor.execute(sql, params)
+        return list(cursor.fetchall())
+
+
+@contextmanager
+def transaction(using: str | None = None) -> Iterator[None]:
+    """One of the engine's own transactions."""
+    using = using or options().database
+    outermost = not connections[using].in_atomic_block
+    with django_transaction.atomic(using=using):
+        if outermost:
+            run(
+                "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
+                f"SET LOCAL idle_in_transaction_session_timeout = {_ENGINE_IDLE_MS}",
+                using=using,
+            )
+        yield
+
+
+def in_transaction(using: str) -> bool:
+    """Whether the caller has a transaction open. The one that TestCase wraps round a test is not."""
+    connection = connections[using]
+    if connection.in_atomic_block:
+        return any(not getattr(block, "_from_testcase", 0) for block in connection.atomic_blocks)
+    return connection.connection is not None and not connection.autocommit
+
+
+def after_commit(action: Callable[[], object], *, using: str, label: object = None) -> None:
+    """Run `action`, which only speeds things up, once the caller's transaction has committed."""
+
+    def hook() -> None:
+        action()
+
+    hook.label = label  # type: ignore[attr-defined]
+    # Django has no hook for a transaction that is managed by hand. The sweep covers those.
+    if connections[using].in_atomic_block or not in_transaction(using):
+        django_transaction.on_commit(hook, using=using, robust=True)
+
+
+def awaits_commit(label: object) -> bool:
+    """Whether one of this thread's open transactions has an `after_commit` with this label."""
+    return any(
+        getattr(hook, "label", None) == label
+        for connection in connections.all(initialized_only=True)
+        for _, hook, _ in connection.run_on_commit
+    )
+
+
+def drop_broken_connections() -> None:
+    for connection in connections.all(initialized_only=True):
+        idle = connection.connection is not None and not connection.in_atomic_block
+        if idle and not connection.is_usable():
+            with suppress(Error):
+                connection.close()
+
+
+def patiently(work: Callable[[], T], *, seconds: float) -> T:
+    """Run `work`, which must be safe to repeat, through an outage of up to `seconds`."""
+    give_up_at, pause = time.monotonic() + seconds, 0.0
+    while True:
+        try:
+            return work()
+        except OUTAGES as error:
+            drop_broken_connections()
+            if pause and time.monotonic() + pause > give_up_at:
+                raise
+            if pause:
+                logger.warning("The saga database is out of reach; trying again: %s", error)
+            time.sleep(pause)
+            pause = min(max(pause * 2, 0.05), 1.0)

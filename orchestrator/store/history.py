@@ -1,0 +1,19 @@
+"""Reading a saga's history."""
+
+from datetime import datetime
+
+import msgspec
+
+from orchestrator.core.events import Event
+from orchestrator.store import db
+
+_EVENT: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+
+
+def read(saga_id: str, *, last: int | None = None) -> list[tuple[int, datetime, Event]]:
+    rows = db.fetch(
+        "SELECT seq, at, event FROM orchestrator_history WHERE saga_id = %(id)s "
+        "ORDER BY seq DESC LIMIT %(last)s",
+        {"id": saga_id, "last": last},
+    )
+    return [(seq, at, _EVENT.decode(event)) for seq, at, event in reversed(rows)]

@@ -1,0 +1,72 @@
+"""Idempotency records and fences, in a service's database."""
+
+from collections.abc import Collection, Mapping
+
+from orchestrator.store import db
+
+
+def insert(key: str, outcome: str, value: str, *, using: str) -> bool:
+    """Whether this is the first writer. It waits for a rival that has not committed yet."""
+    return bool(
+        db.run(
+            "INSERT INTO orchestrator_idempotency_record (key, outcome, value, created_at) "
+            "VALUES (%(key)s, %(outcome)s, %(value)s, now()) ON CONFLICT DO NOTHING",
+            {"key": key, "outcome": outcome, "value": value},
+            using=using,
+        )
+    )
+
+
+def read(key: str, *, using: str) -> tuple[str, str] | None:
+    sql = "SELECT outcome, value FROM orchestrator_idempotency_record WHERE key = %(key)s"
+    return next(iter(db.fetch(sql, {"key": key}, using=using)), None)
+
+
+def keys_between(after: str, before: str, *, limit: int, using: str) -> list[str]:
+    rows = db.fetch(
+        "SELECT key FROM orchestrator_idempotency_record "
+        "WHERE key > %(after)s AND key < %(before)s ORDER BY key LIMIT %(limit)s",
+        {"after": after, "before": before, "limit": limit},
+        using=using,
+    )
+    return [key for (key,) in rows]
+
+
+def delete(keys: list[str], saga_ids: Collection[str], *, using: str) -> int:
+    """Remove records, and the fences that their sagas raised."""
+    return db.run(
+        """
+        WITH fences AS (DELETE FROM orchestrator_fence WHERE saga_id = ANY(%(sagas)s::uuid[]))
+        DELETE FROM orchestrator_idempotency_record WHERE key = ANY(%(keys)s)
+        """,
+        {"keys": keys, "sagas": db.array(saga_ids)},
+        using=using,
+    )
+
+
+def raise_fences(tokens: Mapping[str, int], saga_id: str, *, using: str) -> None:
+    """Shut out the locks' former holders, waiting for any step of theirs that is in flight."""
+    db.run(
+        """
+        INSERT INTO orchestrator_fence AS fence (resource, token, saga_id)
+        SELECT mine.key, mine.value::bigint, %(saga)s FROM json_each_text(%(tokens)s::json) mine
+        WHERE coalesce((SELECT token FROM orchestrator_fence WHERE resource = mine.key), 0)
+            < mine.value::bigint
+        ORDER BY mine.key
+        ON CONFLICT (resource) DO UPDATE SET token = excluded.token, saga_id = excluded.saga_id
+        WHERE fence.token < excluded.token
+        """,
+        {"tokens": db.as_json(tokens), "saga": saga_id},
+        using=using,
+    )
+
+
+def hold_fences(tokens: Mapping[str, int], *, using: str) -> bool:
+    """Whether these tokens are the newest. If so they stay so until this transaction ends."""
+    rows = db.fetch(
+        "SELECT resource, token FROM orchestrator_fence WHERE resource = ANY(%(resources)s) "
+        "ORDER BY resource FOR SHARE",
+        {"resources": list(tokens)},
+        using=using,
+    )
+    return dict(rows) == tokens

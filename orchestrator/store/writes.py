@@ -1,0 +1,209 @@
+"""Writing decisions: state, step rows, history and payloads go in one statement."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+from uuid import UUID
+
+import msgspec
+
+from orchestrator.conf import options
+from orchestrator.core import events as e
+from orchestrator.core.effects import Keep, SideEffect
+from orchestrator.core.state import ENDED, Job, Mode, Op, Ref, State
+from orchestrator.store import db
+from orchestrator.store.sagas import Saga
+
+# An undo goes ahead of any new work, whatever its saga's priority.
+_UNDO_RANK = -100_000
+_CLOSED = {e.Succeeded: "succeeded", e.Failed: "failed", e.Withdrawn: "withdrawn"}
+
+
+class Written(Protocol):
+    saga: Saga
+    state: State
+    now: float
+    events: list[e.Event]
+    effects: list[SideEffect]
+
+
+_STEP_ROWS = """
+    INSERT INTO orchestrator_step AS old (
+        saga_id, job, step, op, item, queue, shape, rank, status, attempts, holder, error,
+        queued_at, due_at, started_at, finished_at)
+    SELECT saved.id, j.job, j.step, j.op, j.item, j.queue, saved.shape, j.rank, j.status,
+        greatest(j.attempts, 0), j.holder, j.error, saved.at,
+        saved.created_at + j.due * interval '1s',
+        CASE WHEN j.status = 'running' THEN saved.at END, CASE WHEN j.due IS NULL THEN saved.at END
+    FROM saved, json_to_recordset(saved.steps) AS j(
+        job text, step text, op text, item int, queue text, rank int, status text, attempts int,
+        holder text, error text, due float8)
+"""
+
+_HISTORY_ROWS = """
+    INSERT INTO orchestrator_history (saga_id, seq, at, event)
+    SELECT saved.id, saved.seen + h.place, saved.at, h.event::text
+    FROM saved, json_array_elements(saved.events) WITH ORDINALITY AS h(event, place)
+"""
+
+_CREATE = f"""
+    WITH saved AS (
+        INSERT INTO orchestrator_saga (
+            id, key_hash, key, name, version, shape, priority, status, revision, input, state,
+            created_at, updated_at, wake_at)
+        VALUES (
+            %(id)s, %(key_hash)s, %(key)s, %(name)s, %(version)s, %(shape)s, %(priority)s,
+            %(status)s, %(revision)s, %(input)s, %(state)s, statement_timestamp(),
+            statement_timestamp(), statement_timestamp() + %(wake)s::float8 * interval '1s')
+        ON CONFLICT DO NOTHING
+        RETURNING id, shape, created_at, created_at AS at, 0 AS seen,
+            %(steps)s::json AS steps, %(events)s::json AS events
+    ), steps AS ({_STEP_ROWS}), history AS ({_HISTORY_ROWS})
+    SELECT created_at FROM saved
+"""
+
+_SAVE = f"""
+    WITH free AS (
+        SELECT c.* FROM json_to_recordset(%(changes)s::json) AS c(
+            id uuid, seen int, revision int, status text, state text, failure_code text,
+            lock_count int, now float8, wake float8, ended bool, steps json, events json,
+            payloads json),
+        LATERAL (
+            SELECT FROM orchestrator_saga s WHERE s.id = c.id AND s.revision = c.seen
+            FOR NO KEY UPDATE SKIP LOCKED) AS unchanged
+        WHERE %(locked)s OR NOT EXISTS (SELECT FROM orchestrator_notice n WHERE n.saga_id = c.id)
+    ), saved AS (
+        UPDATE orchestrator_saga s SET
+            revision = c.revision, status = c.status, state = c.state,
+            failure_code = c.failure_code, lock_count = c.lock_count,
+            updated_at = s.created_at + c.now * interval '1s',
+            wake_at = s.created_at + c.wake * interval '1s',
+            ended_at = CASE WHEN c.ended
+                THEN coalesce(s.ended_at, s.created_at + c.now * interval '1s') END
+        FROM free c WHERE s.id = c.id AND s.id = ANY(%(ids)s::uuid[])
+        RETURNING s.id, s.shape, s.created_at, s.updated_at AS at, c.seen, c.steps, c.events,
+            c.payloads
+    ), steps AS (
+        {_STEP_ROWS}
+        ON CONFLICT (saga_id, job) DO UPDATE SET
+            status = excluded.status, holder = excluded.holder, due_at = excluded.due_at,
+            attempts = CASE WHEN excluded.attempts > 0 OR excluded.error = '' AND
+                excluded.status = 'ready' THEN excluded.attempts ELSE old.attempts END,
+            error = coalesce(nullif(excluded.error, ''), old.error),
+            started_at = coalesce(old.started_at, excluded.started_at),
+            finished_at = excluded.finished_at
+    ), history AS ({_HISTORY_ROWS}), payloads AS (
+        INSERT INTO orchestrator_payload (saga_id, name, value)
+        SELECT saved.id, p.key, p.value FROM saved, json_each_text(saved.payloads) AS p
+        ON CONFLICT DO NOTHING
+    )
+    SELECT id::text FROM saved
+"""
+
+
+def create(change: Written, key_hash: UUID) -> bool:
+    """Insert a new saga, unless its key is taken."""
+    saga, state = change.saga, change.state
+    rows = db.fetch(
+        _CREATE,
+        {
+            "id": saga.id,
+            "key_hash": key_hash,
+            "key": saga.key,
+            "name": saga.name,
+            "version": saga.version,
+            "shape": saga.shape,
+            "priority": saga.priority,
+            "input": saga.input,
+            "status": state.status.value,
+            "revision": state.events,
+            "state": db.as_json(state),
+            "wake": state.wake_at,
+            "steps": db.as_json(_step_rows(change)),
+            "events": db.as_json(change.events),
+        },
+    )
+    if rows:
+        saga.created_at = rows[0][0]
+    return bool(rows)
+
+
+def save(changes: Sequence[Written], *, locked: bool) -> set[str]:
+    """Write each change whose saga is still as it was read, and return those sagas' ids.
+
+    Unless the caller has `locked` the rows and read their notices, a saga that is busy or has a
+    notice waiting is passed over. So this never waits, and never overtakes a committed cancel.
+    """
+    if not changes:
+        return set()
+    params = {
+        "changes": db.as_json([_saga_row(change) for change in changes]),
+        "ids": db.array(change.saga.id for change in changes),
+        "locked": locked,
+    }
+    return {saga_id for (saga_id,) in db.fetch(_SAVE, params)}
+
+
+def _saga_row(change: Written) -> dict[str, Any]:
+    state = change.state
+    failure = state.failure or state.blocker
+    return {
+        "id": change.saga.id,
+        "seen": state.events - len(change.events),
+        "revision": state.events,
+        "status": state.status,
+        "state": state,
+        "failure_code": failure.code if failure else "",
+        "lock_count": len(state.locks) - len(state.lost_locks),
+        "now": change.now,
+        "wake": state.wake_at,
+        "ended": state.status in ENDED,
+        "steps": _step_rows(change),
+        "events": change.events,
+        "payloads": {e.name: e.value for e in change.effects if isinstance(e, Keep)} or None,
+    }
+
+
+class _StepRow(msgspec.Struct):
+    job: str
+    step: str
+    op: Op
+    item: int
+    rank: int
+    queue: str = ""
+    status: str = ""
+    attempts: int = 0  # 0 on a job that has run before leaves the row's count as it is
+    holder: str = ""
+    error: str = ""
+    due: float | None = None
+
+
+def _step_rows(change: Written) -> list[_StepRow]:
+    rows: dict[Ref, _StepRow] = {}
+    for ref, event in _job_events(change.events):
+        if (row := rows.get(ref)) is None:
+            rank = (_UNDO_RANK if ref.op is Op.UNDO else 0) - change.saga.priority
+            row = rows[ref] = _StepRow(ref.id, ref.step, ref.op, ref.item, rank)
+            if (job := change.state.jobs.get(row.job)) is not None:
+                _show_live(row, job, change.now)
+        if not row.status:
+            row.status = _CLOSED.get(type(event), "")
+        if isinstance(event, e.AttemptFailed | e.Failed | e.Parked):
+            row.error = str(event.error)
+    return [row for row in rows.values() if row.status]
+
+
+def _job_events(events: Iterable[e.Event]) -> Iterable[tuple[Ref, e.Event]]:
+    return [(ref, event) for event in events if (ref := getattr(event, "job", None))]
+
+
+def _show_live(row: _StepRow, job: Job, now: float) -> None:
+    row.queue = job.queue
+    row.attempts = job.attempts if job.mode is Mode.RUN else 0
+    row.error = str(job.error) if job.error else ""
+    if job.holder is not None:
+        row.status, row.holder = "running", job.holder
+        row.due = now + options().lease.total_seconds()
+    elif job.mode is Mode.PARKED:
+        row.status = "parked"
+    else:
+        row.status, row.due = "ready", job.ready_at

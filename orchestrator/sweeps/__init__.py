@@ -1,0 +1,1 @@
+"""Bounded passes that repair and tidy. Any number may run at once, anywhere."""

@@ -1,0 +1,86 @@
+"""Which sweeps there are, and when each is due."""
+
+import logging
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from functools import partial
+
+from django.db import reset_queries
+
+from orchestrator.authoring import registry
+from orchestrator.conf import options
+from orchestrator.store import db, sagas, sweeps
+from orchestrator.sweeps.lock_upkeep import tend_locks
+from orchestrator.sweeps.marks import clear_orphaned_marks
+from orchestrator.sweeps.pruning import prune
+from orchestrator.sweeps.recovery import recover
+from orchestrator.transport import sender
+
+logger = logging.getLogger("orchestrator")
+
+# Counts that mean a pass could not do all its work.
+FAULTS = ("unreachable_broker", "unreachable_databases", "errors")
+
+
+def tidy(*, dry_run: bool = False) -> Counter[str]:
+    return tend_locks(dry_run=dry_run) + clear_orphaned_marks(dry_run=dry_run) + _report_stranded()
+
+
+def _report_stranded() -> Counter[str]:
+    stranded = sagas.stranded(registry.runnable())
+    for name, version, count in stranded:
+        logger.warning(
+            "%s unfinished sagas started on %s v%s, which this process lacks or defines with "
+            "other steps. They wait for a worker that has it.",
+            *(count, name, version),
+        )
+    return Counter(sagas_of_unknown_versions=sum(count for _, _, count in stranded))
+
+
+SWEEPS: dict[str, Callable[[], Counter[str]]] = {"recover": recover, "tidy": tidy, "prune": prune}
+
+
+def intervals() -> dict[str, timedelta]:
+    settings = options()
+    return {
+        "recover": settings.sweep_interval,
+        "tidy": min(30 * settings.sweep_interval, settings.lock_ttl / 4),
+        "prune": timedelta(minutes=10),
+    }
+
+
+def run_if_due(name: str, *, intervals_missed: float = 0.5) -> None:
+    """Ticks that piled up in an outage, or came from a second beat, cost one statement each."""
+    gap = intervals()[name] * intervals_missed
+    if db.patiently(lambda: sweeps.begin(name, unless_within=gap), seconds=0):
+        SWEEPS[name]()
+
+
+def stand_in_for_beat() -> None:
+    """Run the sweeps that beat has let slip."""
+    ages = db.patiently(sweeps.ages, seconds=0)
+    for name, interval in intervals().items():
+        if ages.get(name, timedelta.max) > 1.5 * interval:
+            run_if_due(name, intervals_missed=1.5)
+
+
+def reconcile(*, dry_run: bool, thorough: bool = True) -> Counter[str]:
+    """One pass for the command, which also waits until its messages are out."""
+    found = recover(dry_run=dry_run) + (tidy(dry_run=dry_run) if thorough else Counter())
+    if not sender.flush(timeout=10):
+        found["unreachable_broker"] = 1
+    return found
+
+
+def reconcile_forever(*, dry_run: bool) -> Iterator[Counter[str]]:
+    tidy_at = 0.0
+    while True:
+        if thorough := time.monotonic() >= tidy_at:
+            tidy_at = time.monotonic() + intervals()["tidy"].total_seconds()
+        one_pass = partial(reconcile, dry_run=dry_run, thorough=thorough)
+        yield db.patiently(one_pass, seconds=math.inf)
+        reset_queries()
+        time.sleep(intervals()["recover"].total_seconds())

@@ -1,0 +1,1 @@
+"""The only code that knows Celery's canvas and kombu."""

@@ -1,0 +1,34 @@
+"""Chains of links. A link's message names a queue and some sagas, and holds no user data."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from celery import chain, current_app
+
+from orchestrator.conf import options
+
+LINK_TASK = "orchestrator.link"
+
+# The queues that a batch is expected to visit, in order.
+Route = tuple[str, ...]
+
+
+def broker_queue(queue: str) -> str:
+    return queue or options().default_queue or str(current_app.conf.task_default_queue)
+
+
+def publish(
+    route: Route, saga_ids: Sequence[str], *, connection: Any, countdown: float | None = None
+) -> None:
+    """Each link returns the sagas that go on, and Celery passes them to the next."""
+    links = [
+        current_app.signature(LINK_TASK, kwargs={"queue": queue}, queue=broker_queue(queue))
+        for queue in route
+    ]
+    canvas = chain(*links) if len(links) > 1 else links[0]
+    canvas.apply_async((list(saga_ids),), connection=connection, countdown=countdown, retry=False)
+
+
+def next_queue(request: Any) -> str | None:
+    """The queue of the link that follows the one being run."""
+    return str(request.chain[-1]["kwargs"]["queue"]) if request.chain else None

@@ -1,0 +1,69 @@
+"""Hooks into Celery's beat and workers, so that the sweeps need no set-up."""
+
+import logging
+import threading
+from typing import Any
+
+from celery import signals
+from django.db import connections, reset_queries
+
+from orchestrator.conf import options
+from orchestrator.sweeps import schedule
+from orchestrator.tasks import SWEEP_TASK
+from orchestrator.transport import chains, sender
+
+logger = logging.getLogger("orchestrator")
+
+_stopping = threading.Event()
+
+
+def beat_schedule() -> dict[str, dict[str, Any]]:
+    entries = {}
+    for name, interval in schedule.intervals().items():
+        lifetime = max(int(interval.total_seconds()) * 2, 10)
+        entries[f"orchestrator.{name}"] = {
+            "task": SWEEP_TASK,
+            "schedule": interval,
+            "args": (name,),
+            # Celery's own scheduler reads `expires`, and django-celery-beat's `expire_seconds`.
+            "options": {
+                "queue": chains.broker_queue(""),
+                "expires": lifetime,
+                "expire_seconds": lifetime,
+            },
+        }
+    return entries
+
+
+@signals.beat_init.connect
+def _add_schedule(sender: Any, **kwargs: Any) -> None:
+    sender.scheduler.update_from_dict(beat_schedule())
+
+
+@signals.worker_ready.connect
+def _start_watching(**kwargs: Any) -> None:
+    # In the worker's main process, so it goes on while every pool process is busy.
+    threading.Thread(target=_watch_beat, name="saga-watchdog", daemon=True).start()
+
+
+@signals.worker_shutdown.connect
+@signals.worker_process_shutdown.connect
+def _finish(**kwargs: Any) -> None:
+    _stopping.set()
+    sender.flush()
+
+
+def _watch_beat() -> None:
+    failing = False
+    while True:
+        try:
+            schedule.stand_in_for_beat()
+            failing = False
+        except Exception:
+            if not failing:
+                logger.exception("This worker cannot run the saga sweeps. It will keep trying.")
+            failing = True
+            connections.close_all()
+        reset_queries()
+        if _stopping.wait(options().sweep_interval.total_seconds() * 0.8):
+            return

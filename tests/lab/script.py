@@ -1,0 +1,94 @@
+"""Steps that do what their saga's input tells them to.
+
+A script gives each method a list of behaviours, one per execution, and the last repeats. A
+behaviour is a few words carried out in order, such as "apply error" or "wait:go apply".
+"""
+
+import os
+import signal
+import time
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from orchestrator import Rejected, TryAgain
+from tests.lab.models import Call, Effect, Gate
+
+LOG = "shipping"  # the database of calls, gates and remote effects
+
+
+@dataclass
+class Script:
+    does: dict[str, list[str]] = field(default_factory=dict)
+    locks: list[str] = field(default_factory=list)
+    later_locks: list[str] = field(default_factory=list)
+
+
+def perform(saga, name, *, db=LOG, **detail):
+    key = saga.context.key
+    earlier = Call.objects.using(LOG).filter(key=key, name=name).count()
+    Call.objects.using(LOG).create(
+        key=key,
+        name=name,
+        idempotency_key=saga.idempotency_key,
+        detail={"attempt": saga.context.attempt, **detail},
+        pid=os.getpid(),
+        at=time.time(),
+    )
+    behaviours = saga.input.does.get(name, ["apply"])
+    answer = f"{name} of {key}"
+    for word in behaviours[min(earlier, len(behaviours) - 1)].split():
+        match word.split(":"):
+            case ["apply"] if db == LOG:
+                Effect.objects.using(db).get_or_create(key=key, name=name)
+            case ["apply"]:
+                Effect.objects.using(db).create(key=key, name=name)
+            case ["reject"]:
+                raise Rejected("no", f"{name} says no")
+            case ["error"]:
+                raise RuntimeError(f"{name} broke")
+            case ["nul"]:
+                raise RuntimeError("a \x00 and a \ud800" + "x" * 100_000)
+            case ["exit"]:
+                raise SystemExit(3)
+            case ["again", *after]:
+                raise TryAgain(timedelta(seconds=float(after[0])) if after else None)
+            case ["sleep", seconds]:
+                time.sleep(float(seconds))
+            case ["wait", gate]:
+                _wait_at(gate)
+            case ["kill"]:
+                os.kill(os.getpid(), signal.SIGKILL)
+                time.sleep(60)
+            case ["say", what]:
+                answer = {"true": True, "false": False, "none": None, "junk": object()}[what]
+            case _:
+                raise AssertionError(f"unknown behaviour {word!r}")
+    return answer
+
+
+def _wait_at(gate):
+    give_up_at = time.monotonic() + 60
+    while not Gate.objects.using(LOG).filter(name=gate).exists():
+        assert time.monotonic() < give_up_at
+        time.sleep(0.02)
+
+
+def open_gate(name):
+    Gate.objects.using(LOG).create(name=name)
+
+
+def calls(key, name=None):
+    found = Call.objects.using(LOG).filter(key=key).order_by("id")
+    return list(found.filter(name=name) if name else found)
+
+
+def trace(key):
+    return [call.name for call in calls(key)]
+
+
+def effects(key):
+    return sorted(
+        name
+        for db in ("default", "inventory", LOG)
+        for name in Effect.objects.using(db).filter(key=key).values_list("name", flat=True)
+    )

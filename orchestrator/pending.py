@@ -23,5 +23,5 @@ class PendingFor(_Field):
         self, *, on_orphan: Callable[[models.QuerySet[Any]], object] | None = None, **kwargs: Any
     ) -> None:
         self.on_orphan = on_orphan
-        defaults = {"null": True, "blank": True, "editable": False, "db_index": True}
-        super().__init__(**(defaults | kwargs))
+        kwargs = {"null": True, "blank": True, "editable": False, "db_index": True, **kwargs}
+        super().__init__(**kwargs)

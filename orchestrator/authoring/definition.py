@@ -159,7 +159,7 @@ def _plan_step(step: Step[Any], after: tuple[str, ...]) -> StepPlan:
     given = step.options
     policy = _policy(given, retry=PERSISTENT if step.kind is Kind.RETRIABLE else Retry())
     inherited = {name: given[name] for name in ("queue", "timeout") if name in given}
-    undo = _policy(inherited | step.undo_options, retry=PERSISTENT) if step.undo_name else None
+    undo = _policy({**inherited, **step.undo_options}, retry=PERSISTENT) if step.undo_name else None
     return StepPlan(
         name=step.name,
         kind=step.kind,

@@ -116,8 +116,8 @@ class Step(Generic[R_co]):
     def _attach(self, method: Callable[..., Any], role: str, existing: str | None) -> str:
         if self.owner is not None:
             raise DefinitionError(
-                f"Step {self.name!r} belongs to {self.owner.__name__}, so a new {role} would change "
-                f"that saga too. Override its {role} method by name, or declare the step again."
+                f"Step {self.name!r} belongs to {self.owner.__name__}, so a new {role} would "
+                f"change that saga too. Override its {role} by name, or declare the step again."
             )
         if existing is not None:
             raise DefinitionError(f"Step {self.name!r} already has the {role} {existing!r}.")
@@ -152,7 +152,7 @@ def retriable(
 @overload
 def retriable(**options: Unpack[PivotOptions]) -> Callable[[Callable[[Any], R]], Step[R]]: ...
 def retriable(*bare: Any, **options: Any) -> Any:
-    """A step after the pivot. It is retried, and stops the saga for a person if it cannot succeed."""
+    """A step after the pivot. If it cannot succeed, the saga stops for a person."""
     return _declare(Kind.RETRIABLE, bare, options, FanOutRetriableOptions)
 
 

@@ -1,6 +1,6 @@
 """A saga's definition as the core sees it: a graph and its policies, with no user code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from hashlib import blake2b
@@ -21,7 +21,7 @@ class Policy:
     """Where an action or undo runs and how hard it tries. The queue "" is the default queue."""
 
     queue: str = ""
-    retry: Retry = Retry()
+    retry: Retry = field(default_factory=Retry)
     timeout: float = 30.0
 
 

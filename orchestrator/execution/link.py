@@ -77,11 +77,11 @@ class Link:
             named.update(saga.id for saga in found)
             return found
 
-        def attempt() -> list[Change]:
+        def commit() -> list[Change]:
             room = batching.Room(self._crew.unrecorded())
             return transitions.transact(named, lambda batch: self._claim(batch, room), more=more)
 
-        changes = db.patiently(attempt, seconds=_CLAIMING_PATIENCE)
+        changes = db.patiently(commit, seconds=_CLAIMING_PATIENCE)
         started = self._start(changes)
         if started < len(changes) and self._left_behind(changes):
             _appetites[self._queue] = min(max(2 * started, 4), options().batch_size)
@@ -114,7 +114,7 @@ class Link:
         handed_back = any(isinstance(outcome, o.Unreached) for _, outcome in finished)
         previous = [self._latest[saga_id] for saga_id in reports]
 
-        def attempt() -> list[Change]:
+        def commit() -> list[Change]:
             room = batching.Room(self._crew.unrecorded())
 
             def steer(batch: list[Change]) -> None:
@@ -126,7 +126,7 @@ class Link:
 
             return transitions.proceed(previous, steer)
 
-        changes = db.patiently(attempt, seconds=_RECORDING_PATIENCE)
+        changes = db.patiently(commit, seconds=_RECORDING_PATIENCE)
         self._start(changes)
         return changes
 

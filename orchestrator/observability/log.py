@@ -1,4 +1,4 @@
-"""Logs the events that somebody should hear of. Error codes appear; messages and payloads do not."""
+"""Logs the events that matter. Error codes appear; messages and payloads do not."""
 
 import logging
 from collections.abc import Iterable

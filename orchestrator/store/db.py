@@ -63,7 +63,7 @@ def transaction(using: str | None = None) -> Iterator[None]:
 
 
 def in_transaction(using: str) -> bool:
-    """Whether the caller has a transaction open. The one that TestCase wraps round a test is not."""
+    """Whether the caller has a transaction open. TestCase's own does not count."""
     connection = connections[using]
     if connection.in_atomic_block:
         return any(not getattr(block, "_from_testcase", 0) for block in connection.atomic_blocks)

@@ -44,7 +44,8 @@ def queues_with_due_work() -> list[str]:
         WITH RECURSIVE queues AS (
             SELECT min(queue) AS name FROM orchestrator_step WHERE status = 'ready'
             UNION ALL
-            SELECT (SELECT min(queue) FROM orchestrator_step WHERE status = 'ready' AND queue > name)
+            SELECT (
+                SELECT min(queue) FROM orchestrator_step WHERE status = 'ready' AND queue > name)
             FROM queues WHERE name IS NOT NULL
         )
         SELECT name FROM queues, LATERAL (

@@ -32,9 +32,7 @@ class Broker:
         self._connection: Any = None
         self._loads: dict[str, _Load] = {}
 
-    def send(
-        self, route: chains.Route, saga_ids: Sequence[str], *, countdown: float | None = None
-    ) -> None:
+    def send(self, route: chains.Route, saga_ids: Sequence[str], *, countdown: float = 0.0) -> None:
         with self._connected() as connection:
             chains.publish(route, saga_ids, connection=connection, countdown=countdown)
 

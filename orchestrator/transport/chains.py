@@ -18,7 +18,7 @@ def broker_queue(queue: str) -> str:
 
 
 def publish(
-    route: Route, saga_ids: Sequence[str], *, connection: Any, countdown: float | None = None
+    route: Route, saga_ids: Sequence[str], *, connection: Any, countdown: float = 0.0
 ) -> None:
     """Each link returns the sagas that go on, and Celery passes them to the next."""
     links = [

@@ -32,7 +32,8 @@ def _database(service: str = "") -> dict[str, Any]:
     own_url = os.environ.get(f"{service.upper()}_DATABASE_URL") if service else None
     url = own_url or os.environ.get("DATABASE_URL")
     if not url:
-        return {}
+        # Django refuses to connect without a name, so no server is ever guessed.
+        return {"ENGINE": "django.db.backends.postgresql", "NAME": ""}
     database: dict[str, Any] = dict(dj_database_url.parse(url))
     if service and not own_url:
         database["NAME"] = f"{database['NAME']}_{service}"

@@ -1,0 +1,99 @@
+"""What the demo does once the shop is up. Django must be set up before this is imported."""
+
+import json
+import secrets
+import time
+from collections import Counter
+
+from django.contrib.auth.models import User
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from orchestrator import Status
+from sagas_project.demo.options import Options
+from sagas_project.demo.shop import Shop
+from sagas_project.orders.audit import audit
+from sagas_project.orders.importer import OrderFile
+from sagas_project.orders.models import Order
+from sagas_project.orders.placing import import_carts, saga_key
+from sagas_project.orders.sagas import PlaceOrder
+from shipping.models import Shipment
+
+STOPPED = (Status.COMPLETED, Status.COMPENSATED, Status.FAILED, Status.COMPENSATION_FAILED)
+POLL_SECONDS = 0.1
+
+
+def tell(shop: Shop, file: OrderFile, options: Options, console: Console) -> bool:
+    """Place the orders and report. True if all of them finished and the books agree."""
+    total = len(file.carts)
+    console.print(f"Placing {total} orders. Skipped {file.skipped} cancellations and write-offs.")
+    import_carts(file.carts, stocked_percent=options.stock)
+    _watch(shop, total, options, console)
+    _show_timelines(console)
+
+    report = audit()
+    console.rule("Audit")
+    console.print(str(report))
+    reasons = Order.objects.filter(status=Order.Status.REJECTED).values_list("rejection_code")
+    for (code,), count in Counter(reasons).most_common():
+        console.print(f"Rejected as {code}: {count}")
+
+    counts = PlaceOrder.counts()
+    figures = {
+        "orders": total,
+        "skipped": file.skipped,
+        "completed": counts[Status.COMPLETED],
+        "compensated": counts[Status.COMPENSATED],
+        "captured_pence": report.captured_pence,
+        "violations": len(report.violations),
+    }
+    if options.serve:
+        _open_admin(shop, console)
+    if options.json:
+        print(json.dumps(figures), flush=True)
+    return not report.violations and figures["completed"] + figures["compensated"] == total
+
+
+def _watch(shop: Shop, total: int, options: Options, console: Console) -> None:
+    crash_due = options.crash
+    stopped, last_progress = 0, time.monotonic()
+    columns = *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console) as progress:
+        bar = progress.add_task("Orders", total=total)
+        while stopped < total:
+            time.sleep(POLL_SECONDS)
+            shop.check_alive()
+            counts = PlaceOrder.counts()
+            if (now_stopped := sum(counts[status] for status in STOPPED)) > stopped:
+                stopped, last_progress = now_stopped, time.monotonic()
+                progress.update(bar, completed=stopped)
+            # Shipments are booked between hold and capture, where a crash has most to break.
+            if crash_due and max(stopped, Shipment.objects.count()) >= total / 4:
+                crash_due = False
+                console.print(f"{shop.crash()}, with {total - stopped} orders unfinished.")
+            if time.monotonic() - last_progress > options.timeout:
+                console.print(f"No order has finished for {options.timeout} s. Giving up.")
+                return
+
+
+def _show_timelines(console: Console) -> None:
+    confirmed = Order.objects.filter(status=Order.Status.CONFIRMED)
+    rejected = Order.objects.filter(status=Order.Status.REJECTED)
+    examples = [
+        confirmed.filter(total_pence__gt=0).first() or confirmed.first(),
+        # An order that shipping refused has the most to undo.
+        rejected.filter(rejection_code="no_destination").first() or rejected.first(),
+    ]
+    for order in filter(None, examples):
+        run = PlaceOrder.get(key=saga_key(order.number))
+        console.rule(f"Order {order.number}: {run.status}")
+        console.print(run.timeline())
+
+
+def _open_admin(shop: Shop, console: Console) -> None:
+    password = secrets.token_urlsafe(12)
+    User.objects.create_superuser("admin", password=password)
+    address = shop.serve_admin()
+    console.rule("Admin")
+    console.print(f"Address:  {address}\nUsername: admin\nPassword: {password}")
+    console.print("Press Ctrl-C to stop. The demo's data goes with it.")

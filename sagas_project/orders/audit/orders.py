@@ -1,0 +1,66 @@
+"""Orders against their own lines and their sagas."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+
+from django.db.models import DecimalField, F, Sum
+from django.db.models.functions import Round
+
+from orchestrator import Status
+from sagas_project.orders.audit.report import Violation
+from sagas_project.orders.models import Order, OrderLine
+from sagas_project.orders.sagas import PlaceOrder
+
+Orders = Mapping[str, Order]
+Goods = defaultdict[str, Counter[str]]
+"""Units by order number, then by stock code."""
+
+OUTCOMES: dict[Status, str] = {
+    Status.COMPLETED: Order.Status.CONFIRMED,
+    Status.COMPENSATED: Order.Status.REJECTED,
+}
+
+
+def ordered_goods() -> Goods:
+    goods: Goods = defaultdict(Counter)
+    lines = OrderLine.objects.filter(is_fee=False)
+    for number, code, quantity in lines.values_list("order__number", "code", "quantity"):
+        goods[number][code] += quantity
+    return goods
+
+
+def is_confirmed(orders: Orders, number: str) -> bool:
+    return number in orders and orders[number].status == Order.Status.CONFIRMED
+
+
+def standing(orders: Orders, number: str) -> str:
+    return orders[number].status if number in orders else "unknown"
+
+
+def check_orders(orders: Orders) -> Iterator[Violation]:
+    # Postgres does the sum again, so that a fault in the cart's arithmetic shows.
+    pence = Round(Sum(F("quantity") * F("unit_price") * 100, output_field=DecimalField()))
+    totals = dict(OrderLine.objects.values_list("order__number").annotate(pence=pence))
+    for number, order in orders.items():
+        subject = f"order {number}"
+        if order.status not in OUTCOMES.values():
+            yield Violation("order_unfinished", subject, f"it is still {order.status}")
+        if order.pending_for:
+            yield Violation("mark_left", subject, f"pending for saga {order.pending_for}")
+        if totals.get(number) != order.total_pence:
+            detail = f"its total is {order.total_pence}p, its lines give {totals.get(number, 0)}p"
+            yield Violation("order_total", subject, detail)
+
+
+def check_sagas(orders: Orders) -> Iterator[Violation]:
+    """An order whose saga has been pruned has nothing to disagree with."""
+    by_saga = {order.saga_id: order for order in orders.values()}
+    for run in PlaceOrder.runs():
+        subject, order = f"saga {run.key}", by_saga.get(run.id)
+        if run.status not in OUTCOMES:
+            yield Violation("saga_unfinished", subject, f"it is {run.status}")
+        elif order is None and run.status == Status.COMPLETED:
+            yield Violation("saga_outcome", subject, "it completed, but no order belongs to it")
+        elif order is not None and order.status != OUTCOMES[run.status]:
+            detail = f"it is {run.status}, but order {order.number} is {order.status}"
+            yield Violation("saga_outcome", subject, detail)

@@ -1,0 +1,96 @@
+"""Taking orders: one cart, or a whole file's worth."""
+
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+
+from django.db import transaction
+
+from inventory import stock
+from orchestrator import RunNotFound, Status
+from sagas_project.orders import lifecycle
+from sagas_project.orders.cart import Cart, InvalidCart, pounds
+from sagas_project.orders.models import Order, OrderLine
+from sagas_project.orders.sagas import Checkout, PlaceOrder
+
+
+class OrderConflict(InvalidCart):
+    def __init__(self, number: str) -> None:
+        super().__init__(
+            f"order {number} has already been placed with other lines, customer or country"
+        )
+
+
+@transaction.atomic
+def place_order(cart: Cart) -> bool:
+    """Write the order and start its saga, both or neither. False if it had been placed before."""
+    if cart.total_pence < 0:
+        raise InvalidCart(f"order {cart.number} comes to {pounds(cart.total_pence)}, a credit")
+    fingerprint = cart.fingerprint
+    order, created = Order.objects.get_or_create(
+        number=cart.number,
+        defaults={
+            "customer": cart.customer,
+            "country": cart.country,
+            "total_pence": cart.total_pence,
+            "fingerprint": fingerprint,
+        },
+    )
+    if not created:
+        if order.fingerprint != fingerprint:
+            raise OrderConflict(cart.number)
+        return False
+    OrderLine.objects.bulk_create(
+        OrderLine(
+            order=order,
+            code=line.code.upper(),
+            description=line.description,
+            quantity=line.quantity,
+            unit_price=line.unit_price,
+            is_fee=line.is_fee,
+        )
+        for line in cart.lines
+    )
+    run = PlaceOrder.start(checkout(cart), key=saga_key(cart.number))
+    order.saga_id = order.pending_for = run.id
+    order.save(update_fields=["saga_id", "pending_for"])
+    return True
+
+
+def checkout(cart: Cart) -> Checkout:
+    return Checkout(cart.number, cart.country, cart.goods, cart.total_pence)
+
+
+def saga_key(number: str) -> str:
+    return f"order:{number}"
+
+
+def reject_if_compensated(number: str) -> None:
+    with suppress(RunNotFound):
+        run = PlaceOrder.get(key=saga_key(number))
+        if run.status == Status.COMPENSATED and run.failure:
+            lifecycle.reject(number, run.id, run.failure.code, run.failure.message)
+
+
+def import_carts(carts: Sequence[Cart], *, stocked_percent: int = 100) -> int:
+    """Place every cart or none, and return how many were new.
+
+    First the goods for `stocked_percent` of the new orders are delivered. Stock is in another
+    database, so it stays if placing fails; a second import then finds it delivered.
+    """
+    known = Order.objects.filter(number__in=[cart.number for cart in carts])
+    fingerprints = dict(known.values_list("number", "fingerprint"))
+    for cart in carts:
+        if cart.number in fingerprints and fingerprints[cart.number] != cart.fingerprint:
+            raise OrderConflict(cart.number)
+    # In number order, so that two imports of overlapping files cannot deadlock.
+    new = sorted((c for c in carts if c.number not in fingerprints), key=lambda cart: cart.number)
+    stock.receive(
+        {
+            f"for order {cart.number}": cart.goods
+            for cart in new
+            if zlib.crc32(cart.number.encode()) % 100 < stocked_percent
+        }
+    )
+    with transaction.atomic():
+        return sum(place_order(cart) for cart in new)

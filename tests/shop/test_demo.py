@@ -1,0 +1,153 @@
+"""The demo as a user runs it: its own servers, four workers and beat."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+import pytest
+import requests
+from redis import Redis
+
+from tests.shop.helpers import order_file, row
+from tests.support import ROOT, subprocess_env, wait_until
+
+REAL_ORDERS = ROOT.parent / "shared" / "data" / "orders"
+FIGURES = ("orders", "skipped", "completed", "compensated", "captured_pence", "violations")
+DAYS = {
+    "2011-11-08": (109, 35, 99, 10, 3044879, 0),
+    "2011-11-16": (137, 24, 126, 11, 3536700, 0),
+    "2011-12-05": (132, 19, 119, 13, 3042866, 0),
+    "2011-12-08": (123, 22, 111, 12, 3044761, 0),
+}
+OWN_SERVERS = {"DATABASE_URL": None, "REDIS_URL": None}
+
+
+@contextmanager
+def demo(*arguments, env=OWN_SERVERS):
+    """The running demo. Once it has ended, none of its processes or files may be left."""
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chmod(scratch, 0o755)  # Started by root, Postgres runs under another account.
+        with subprocess.Popen(
+            [sys.executable, "-m", "sagas_project.demo", *map(str, arguments)],
+            env=subprocess_env({"TMPDIR": scratch, **env}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+        wait_until(lambda: not processes_in(scratch), timeout=5)
+        assert process.returncode == 1 or os.listdir(scratch) == []
+
+
+def processes_in(directory):
+    """Those that work under `directory`, where the system has /proc to tell."""
+    links = Path("/proc").glob("[0-9]*/cwd")
+    return [link for link in links if os.path.realpath(link).startswith(directory)]
+
+
+def finish(*arguments, **options):
+    with demo(*arguments, "--json", **options) as process:
+        out, err = process.communicate(timeout=110)
+        assert process.returncode == 0, out + err
+    return json.loads(out.splitlines()[-1]), out
+
+
+def read_until(process, text):
+    out = ""
+    while text not in out:
+        out += (line := process.stdout.readline())
+        assert line, out + process.stderr.read()
+    return out
+
+
+@pytest.mark.parametrize("day", DAYS)
+def test_a_real_day_gives_its_known_figures(day):
+    if not REAL_ORDERS.is_dir():
+        pytest.skip(f"the UCI Online Retail files are not in {REAL_ORDERS}")
+
+    figures, _ = finish("--orders", REAL_ORDERS / f"{day}.csv")
+
+    assert figures == dict(zip(FIGURES, DAYS[day], strict=True))
+
+
+def test_killing_every_worker_and_losing_redis_changes_no_outcome():
+    figures, out = finish("--crash", "--count=100")
+
+    assert int(re.search(r"restarted Redis .* with (\d+) orders unfinished", out)[1]) > 0
+    assert (figures["completed"], figures["compensated"], figures["violations"]) == (90, 10, 0)
+
+
+def test_scarce_stock_and_a_faulty_gateway_audit_clean():
+    figures, out = finish("--stock=50", "--gateway-faults=10", "--count=40")
+
+    assert "Rejected as out_of_stock" in out
+    assert figures["completed"] > 0
+    assert (figures["completed"] + figures["compensated"], figures["violations"]) == (40, 0)
+
+
+def test_given_servers_can_be_used_twice_and_are_left_as_they_were(services, tmp_path):
+    path = order_file(tmp_path, row("1"), row("2", country="Unspecified"), row("C3", quantity="-1"))
+    env = {"DATABASE_URL": services.database_url, "REDIS_URL": services.redis_url}
+    contents = "SELECT datname FROM pg_database UNION SELECT tablename FROM pg_tables"
+    with (
+        psycopg.connect(services.database_url, autocommit=True) as postgres,
+        Redis.from_url(services.redis_url) as redis,
+    ):
+        redis.set("somebody-elses", "kept")
+        before = set(postgres.execute(contents)), set(redis.keys())
+
+        for _ in range(2):
+            figures, out = finish("--orders", path, env=env)
+            assert figures == dict(zip(FIGURES, (2, 1, 1, 1, 500, 0), strict=True))
+
+        assert (set(postgres.execute(contents)), set(redis.keys())) == before
+        redis.delete("somebody-elses")
+    assert "Order 1: completed" in out
+    assert "Order 2: compensated" in out
+
+
+def test_a_bad_file_is_reported_before_anything_starts(tmp_path):
+    with demo("--orders", order_file(tmp_path, row(), row(price="free"))) as process:
+        out, err = process.communicate(timeout=30)
+
+    assert (process.returncode, out) == (2, "")
+    assert "line 3: UnitPrice 'free' is not a number" in err
+
+
+def test_ctrl_c_in_mid_run_stops_everything():
+    with demo("--count=500") as process:
+        read_until(process, "Placing")
+        process.send_signal(signal.SIGINT)
+        _, err = process.communicate(timeout=30)
+
+    assert process.returncode == 130
+    assert "Traceback" not in err
+
+
+def test_serve_opens_the_admin_with_the_printed_login():
+    with demo("--serve", "--count=2") as process, requests.Session() as browser:
+        out = read_until(process, "Ctrl-C")
+        shown = dict(re.findall(r"^(Address|Username|Password): +(\S+)$", out, re.MULTILINE))
+        browser.trust_env = False
+        form = browser.get(shown["Address"] + "orders/order/")
+        login = {
+            "username": shown["Username"],
+            "password": shown["Password"],
+            "csrfmiddlewaretoken": browser.cookies["csrftoken"],
+        }
+
+        assert "no_destination" in browser.post(form.url, login).text
+        styles = browser.get(shown["Address"].replace("/admin/", "/static/admin/css/base.css"))
+        assert styles.headers["Content-Type"].startswith("text/css")
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=30) == 0

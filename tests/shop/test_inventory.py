@@ -1,0 +1,112 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+from uuid import uuid4
+
+import pytest
+from django.db import IntegrityError, connections
+from django.test.utils import CaptureQueriesContext
+
+from inventory import stock
+from inventory.models import Reservation, StockItem
+from orchestrator import Rejected
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def shelves():
+    return {item.code: (item.on_hand, item.reserved) for item in StockItem.objects.all()}
+
+
+def side_by_side(function, arguments):
+    def call(argument):
+        try:
+            return function(argument)
+        finally:
+            connections.close_all()
+
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(call, arguments))
+
+
+def test_a_delivery_counts_once_even_when_repeated_at_the_same_time():
+    new = side_by_side(stock.receive, [{"note 1": {"a": 2, "A": 3, "B": 1}}] * 8)
+
+    assert sum(new) == 1
+    assert shelves() == {"A": (5, 0), "B": (1, 0)}
+
+
+def test_reserved_goods_are_sold_once():
+    stock.receive({"note": {"A": 5}})
+    saga_id = uuid4()
+    reserved = stock.reserve("1", {"a": 2}, saga_id=saga_id)
+    assert shelves() == {"A": (5, 2)}
+    assert Reservation.objects.get().pending_for == saga_id
+
+    stock.commit(reserved.reservation_id)
+    stock.commit(reserved.reservation_id)
+    stock.release(reserved.reservation_id)
+
+    assert shelves() == {"A": (3, 0)}
+    assert Reservation.objects.get().pending_for is None
+
+
+def test_a_release_frees_only_its_own_reservation_and_only_once():
+    stock.receive({"note": {"A": 5}})
+    stock.reserve("1", {"A": 2})
+    second = stock.reserve("1", {"A": 1})
+
+    stock.release(second.reservation_id)
+    stock.release(second.reservation_id)
+
+    assert shelves() == {"A": (5, 2)}
+    with pytest.raises(Rejected, match="reservation_released"):
+        stock.commit(second.reservation_id)
+
+
+def test_one_short_line_reserves_nothing_and_is_named():
+    stock.receive({"note": {"A": 5, "B": 1}})
+
+    with pytest.raises(Rejected) as refusal:
+        stock.reserve("1", {"A": 1, "B": 2, "C": 1})
+
+    assert refusal.value.code == "out_of_stock"
+    assert "B (2 wanted, 1 available), C (1 wanted, 0 available)" in refusal.value.message
+    assert shelves() == {"A": (5, 0), "B": (1, 0)}
+
+
+def test_a_negative_quantity_cannot_make_stock():
+    with pytest.raises(Rejected, match="invalid_quantity"):
+        stock.reserve("1", {"A": -1})
+
+
+def test_the_database_itself_refuses_overselling():
+    with pytest.raises(IntegrityError, match="never_oversold"):
+        StockItem.objects.create(code="A", on_hand=1, reserved=2)
+
+
+def test_the_number_of_queries_does_not_grow_with_the_lines():
+    def queries(lines):
+        goods = {f"C{n}": 1 for n in range(lines)}
+        with CaptureQueriesContext(connections["inventory"]) as captured:
+            stock.receive({f"note {lines}": goods})
+            stock.release(stock.reserve("1", goods).reservation_id)
+            stock.commit(stock.reserve("1", goods).reservation_id)
+        return len(captured)
+
+    assert queries(1) == queries(1000)
+
+
+def test_concurrent_orders_with_shuffled_lines_neither_deadlock_nor_oversell():
+    codes = [f"C{n}" for n in range(30)]
+    stock.receive({"note": dict.fromkeys(codes, 25)})
+
+    def buy(number):
+        goods = dict.fromkeys(random.Random(number).sample(codes, len(codes)), 1)
+        try:
+            stock.commit(stock.reserve(str(number), goods).reservation_id)
+        except Rejected:
+            return False
+        return True
+
+    assert sum(side_by_side(buy, range(40))) == 25
+    assert set(shelves().values()) == {(0, 0)}

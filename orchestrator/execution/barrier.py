@@ -4,10 +4,10 @@ The record is written last. Whoever writes it first decides the job's outcome; a
 however late, rolls back and reports that outcome instead of its own.
 """
 
-from contextlib import ExitStack
+from contextlib import AbstractContextManager
 
 import msgspec
-from django.db import connections, transaction
+from django.db import connections
 
 from orchestrator.core import outcomes as o
 from orchestrator.core.state import Failure, Mode, Op
@@ -17,11 +17,6 @@ from orchestrator.execution.attempt import Attempt
 from orchestrator.store import db, records
 
 _DONE, _REFUSED, _ABANDONED = "done", "refused", "abandoned"
-_LONGEST_TIMEOUT_MS = 2**31 - 1
-
-
-class _Overtaken(Exception):
-    pass
 
 
 class Barrier:
@@ -53,17 +48,20 @@ class Barrier:
 
     def _decide(self) -> o.Outcome:
         job = self._attempt.job
-        if job.mode is Mode.SETTLE:
-            return self._seal(_ABANDONED, "")
         if job.executions > 1 and (recorded := self._recorded()):
             return recorded
         try:
-            return self._commit()
-        except _Overtaken:
-            return self._recorded() or o.Absent()
-        except Rejected as refusal:
-            error = failures.failure(refusal.code, refusal.message)
-            return self._seal(_REFUSED, db.as_json(error))
+            if job.mode is Mode.SETTLE:
+                return self._seal(_ABANDONED, "")
+            try:
+                return self._commit()
+            except Rejected as refusal:
+                error = failures.failure(refusal.code, refusal.message)
+                return self._seal(_REFUSED, db.as_json(error))
+        except records.Taken:
+            recorded = self._recorded()
+            assert recorded is not None
+            return recorded
 
     def _commit(self) -> o.Done:
         if self._tokens:
@@ -75,30 +73,20 @@ class Barrier:
             self._began = True
             done = user_code.act(self._attempt)
             # This also raises if the step swallowed an error that had broken the transaction.
-            if not records.insert(self._key, _DONE, done.value or "", using=self._using):
-                raise _Overtaken
+            records.commit_with(self._key, _DONE, done.value or "", using=self._using)
         return done
 
     def _seal(self, outcome: str, value: str) -> o.Outcome:
         with self._transaction():
-            first = records.insert(self._key, outcome, value, using=self._using)
-        return _outcome(outcome, value) if first else self._recorded() or o.Absent()
+            records.commit_with(self._key, outcome, value, using=self._using)
+        return _outcome(outcome, value)
 
     def _recorded(self) -> o.Outcome | None:
         record = records.read(self._key, using=self._using)
         return _outcome(*record) if record else None
 
-    def _transaction(self) -> ExitStack:
-        """Postgres itself ends the transaction of a frozen worker, which frees its row locks."""
-        limit = min(max(int(self._attempt.timeout * 1000), 1), _LONGEST_TIMEOUT_MS)
-        with ExitStack() as stack:
-            stack.enter_context(transaction.atomic(using=self._using))
-            db.run(
-                f"SET LOCAL statement_timeout = {limit}; SET LOCAL lock_timeout = {limit}; "
-                f"SET LOCAL idle_in_transaction_session_timeout = {limit}",
-                using=self._using,
-            )
-            return stack.pop_all()
+    def _transaction(self) -> AbstractContextManager[None]:
+        return db.step_transaction(self._using, timeout=self._attempt.timeout)
 
 
 def _outcome(outcome: str, value: str) -> o.Outcome:

@@ -2,19 +2,33 @@
 
 from collections.abc import Collection, Mapping
 
+from django.db import IntegrityError
+from psycopg.errors import UniqueViolation
+
 from orchestrator.store import db
 
+_TABLE = "orchestrator_idempotency_record"
 
-def insert(key: str, outcome: str, value: str, *, using: str) -> bool:
-    """Whether this is the first writer. It waits for a rival that has not committed yet."""
-    return bool(
-        db.run(
-            "INSERT INTO orchestrator_idempotency_record (key, outcome, value, created_at) "
-            "VALUES (%(key)s, %(outcome)s, %(value)s, now()) ON CONFLICT DO NOTHING",
-            {"key": key, "outcome": outcome, "value": value},
+
+class Taken(Exception):
+    """Another attempt has written the record first. The transaction must roll back."""
+
+
+def commit_with(key: str, outcome: str, value: str, *, using: str) -> None:
+    """Write a record as the last statement of the open transaction."""
+    try:
+        db.run_last(
+            b"INSERT INTO orchestrator_idempotency_record (key, outcome, value, created_at) "
+            b"VALUES (%s, %s, %s, now())",
+            *(key, outcome, value),
             using=using,
         )
-    )
+    except IntegrityError as error:
+        # The step's own deferred constraints fail here too.
+        cause = error.__cause__
+        if isinstance(cause, UniqueViolation) and cause.diag.table_name == _TABLE:
+            raise Taken from None
+        raise
 
 
 def read(key: str, *, using: str) -> tuple[str, str] | None:

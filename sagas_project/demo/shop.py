@@ -9,7 +9,7 @@ from pathlib import Path
 
 import django
 from django.core.management import call_command
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import connections
 from redis import Redis, RedisError
 
 from orchestrator import local
@@ -55,14 +55,14 @@ class Shop:
         gateway = self._run("gateway", "payment.gateway", "--port=0", f"--seed={seed}", *faults)
         gateway.wait_for_output("Listening on")
         os.environ["GATEWAY_URL"] = gateway.output().split("Listening on")[1].split()[0]
-        # The workers load while this process migrates. Only beat needs its tables to start.
-        self._workers = [self._run_worker(name, queues) for name, queues in QUEUES.items()]
         django.setup()
         self._stack.callback(connections.close_all)
-        call_command("migrate", database=DEFAULT_DB_ALIAS, verbosity=0)
-        self._run("beat", *CELERY, "beat")
-        for alias in SERVICES:
+        # Workers sweep as soon as they are up, so the tables come first. They then load side by
+        # side, while this process places the orders.
+        for alias in connections:
             call_command("migrate", database=alias, verbosity=0)
+        self._workers = [self._run_worker(name, queues) for name, queues in QUEUES.items()]
+        self._run("beat", *CELERY, "beat")
 
     def check_alive(self) -> None:
         for process in self._processes:
@@ -149,11 +149,12 @@ class Shop:
         )
 
     def _run(self, name: str, module: str, *arguments: str) -> local.Process:
+        python_path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
         process = local.Process(
             name,
             [sys.executable, "-u", "-m", module, *arguments],
             # A killed worker cannot remove its temporary files, so they go with the logs.
-            env={**os.environ, "PYTHONPATH": str(ROOT), "TMPDIR": str(self._logs)},
+            env={**os.environ, "PYTHONPATH": python_path, "TMPDIR": str(self._logs)},
             log=self._logs / f"{name}.log",
             cwd=self._logs,
         )

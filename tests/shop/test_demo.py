@@ -151,3 +151,15 @@ def test_serve_opens_the_admin_with_the_printed_login():
         assert styles.headers["Content-Type"].startswith("text/css")
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=30) == 0
+
+
+def test_unfinished_orders_fail_the_run():
+    # With half of the gateway's writes going wrong, some order is always in a long backoff.
+    with demo("--gateway-faults=50", "--timeout=1", "--count=30", "--json") as process:
+        out, err = process.communicate(timeout=110)
+
+    figures = json.loads(out.splitlines()[-1])
+    assert process.returncode == 1
+    assert figures["completed"] + figures["compensated"] < 30
+    assert figures["violations"] > 0
+    assert "The logs are in" in err

@@ -65,5 +65,5 @@ def _watch_beat() -> None:
             failing = True
             connections.close_all()
         reset_queries()
-        if _stopping.wait(options().sweep_interval.total_seconds() * 0.8):
+        if _stopping.wait(options().sweep_interval.total_seconds() * 0.7):
             return

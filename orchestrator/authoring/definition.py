@@ -158,7 +158,9 @@ def declared_steps(saga: type) -> list[Step[Any]]:
 def _plan_step(step: Step[Any], after: tuple[str, ...]) -> StepPlan:
     given = step.options
     policy = _policy(given, retry=PERSISTENT if step.kind is Kind.RETRIABLE else Retry())
-    inherited = {name: given[name] for name in ("queue", "timeout") if name in given}
+    inherited: dict[str, Any] = {
+        name: given[name] for name in ("queue", "timeout") if name in given
+    }
     undo = _policy({**inherited, **step.undo_options}, retry=PERSISTENT) if step.undo_name else None
     return StepPlan(
         name=step.name,

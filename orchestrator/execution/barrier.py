@@ -36,13 +36,15 @@ class Barrier:
         return outcome
 
     def _try(self) -> o.Outcome:
+        connection, driver = connections[self._using], None
         try:
+            connection.ensure_connection()
+            driver = connection.connection
             return self._decide()
         except BaseException as error:
-            connection = connections[self._using]
-            lost = connection.connection is None or not connection.is_usable()
             db.drop_broken_connections()
-            if isinstance(error, db.OUTAGES) and lost:
+            # Django reconnects as it leaves a broken transaction, so ask the old connection.
+            if isinstance(error, db.OUTAGES) and (driver is None or driver.closed):
                 return failures.disrupted(error, began=self._began)
             return failures.outcome_of(error, self._attempt)
 

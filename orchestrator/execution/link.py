@@ -47,6 +47,7 @@ class Link:
         self._latest: dict[str, Change] = {}
         self._values: dict[str, results.Values] = {}
         self._holder = ""
+        self._claimed_for: set[str] = set()
         self._backlog = False
         self._rang = False
 
@@ -67,21 +68,25 @@ class Link:
     def _take(self, saga_ids: Collection[str], limit: int) -> list[Change]:
         """Claim for the named sagas, and top the batch up with others that are due here."""
         named = set(saga_ids)
-        self._holder = secrets.token_urlsafe(9)
+        self._new_round()
 
         def more() -> list[sagas.Saga]:
             room = max(limit - len(named), 1)
             found = sagas.lock_ready(self._queue, registry.runnable(), besides=named, limit=room)
             self._backlog = len(found) >= room
-            # If the commit's reply is lost, the next try must find the claims that it made.
-            named.update(saga.id for saga in found)
             return found
 
         def commit() -> list[Change]:
             room = batching.Room(self._crew.unrecorded())
+            named.update(self._claimed_for)
             return transitions.transact(named, lambda batch: self._claim(batch, room), more=more)
 
-        changes = db.patiently(commit, seconds=_CLAIMING_PATIENCE)
+        try:
+            changes = db.patiently(commit, seconds=_CLAIMING_PATIENCE)
+        except db.OUTAGES:
+            if not self._claimed_for:
+                raise
+            changes = db.patiently(commit, seconds=_RECORDING_PATIENCE)
         started = self._start(changes)
         if started < len(changes) and self._left_behind(changes):
             _appetites[self._queue] = min(max(2 * started, 4), options().batch_size)
@@ -109,7 +114,7 @@ class Link:
         reports: dict[str, list[Report]] = {}
         for attempt, outcome in finished:
             reports.setdefault(attempt.saga.id, []).append(_report(attempt, outcome))
-        self._holder = secrets.token_urlsafe(9)
+        self._new_round()
         # What was handed back is for other workers, or it would only wait here again.
         handed_back = any(isinstance(outcome, o.Unreached) for _, outcome in finished)
         previous = [self._latest[saga_id] for saga_id in reports]
@@ -124,7 +129,7 @@ class Link:
                 if not handed_back and time.monotonic() < self._claims_end_at:
                     self._claim(batch, room)
 
-            return transitions.proceed(previous, steer)
+            return transitions.proceed(previous, steer, also=self._claimed_for - set(reports))
 
         changes = db.patiently(commit, seconds=_RECORDING_PATIENCE)
         self._start(changes)
@@ -135,6 +140,12 @@ class Link:
         chosen, shared = room.admit(ready)
         for change, job in chosen:
             change.apply(Claim(job.ref, self._holder, shared))
+            self._claimed_for.add(change.saga.id)
+
+    def _new_round(self) -> None:
+        self._holder = secrets.token_urlsafe(9)
+        # If a commit's reply is lost, the next try must find the claims that it may have made.
+        self._claimed_for = set()
 
     def _start(self, changes: list[Change]) -> int:
         """Run the claims that committed."""

@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
@@ -11,10 +12,14 @@ from typing import Any, TypeVar
 
 from django.db import connections, reset_queries
 
+from orchestrator.store import db
+
 T = TypeVar("T")
 logger = logging.getLogger("orchestrator")
 
 _IDLE_SECONDS = 60
+# A kept connection that has been idle for longer is checked before a step gets it.
+_TRUSTED_SECONDS = 1.0
 
 
 class Threads:
@@ -45,13 +50,17 @@ class Threads:
         return future
 
     def _serve(self, inbox: SimpleQueue[Any]) -> None:
+        used_at = time.monotonic()
         while (order := self._next(inbox)) is not None:
             context, work, future = order
             try:
+                if time.monotonic() - used_at > _TRUSTED_SECONDS:
+                    db.drop_broken_connections()
                 result, finish = context.run(work), future.set_result
             except BaseException as error:
                 result, finish = error, future.set_exception
             self._tidy()
+            used_at = time.monotonic()
             with self._lock:
                 self._idle.append(inbox)
             finish(result)

@@ -32,7 +32,7 @@ def transact(
     return _with_woken(*_locked(saga_ids, steer, more), steer)
 
 
-def proceed(previous: Sequence[Change], steer: Steer) -> list[Change]:
+def proceed(previous: Sequence[Change], steer: Steer, *, also: set[str]) -> list[Change]:
     """`transact` for sagas that this process wrote last: usually one statement, and no read."""
     changes = [change.following() for change in previous]
     steer(changes)
@@ -44,7 +44,7 @@ def proceed(previous: Sequence[Change], steer: Steer) -> list[Change]:
         woken = set() if plain else consequences.carry_out(done)
     _announce(done)
     overtaken = {change.saga.id for change in changes} - saved
-    return _with_woken(done, woken | overtaken, steer)
+    return _with_woken(done, woken | overtaken | also, steer)
 
 
 def _with_woken(changes: list[Change], woken: set[str], steer: Steer) -> list[Change]:

@@ -110,6 +110,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("name", models.TextField(primary_key=True, serialize=False)),
                 ("ran_at", models.DateTimeField()),
+                ("steady_since", models.DateTimeField()),
             ],
             options={
                 "db_table": "orchestrator_sweep",

@@ -132,6 +132,7 @@ class Notice(models.Model):
 class Sweep(models.Model):
     name = models.TextField(primary_key=True)
     ran_at = models.DateTimeField()
+    steady_since = models.DateTimeField()
 
     class Meta:
         db_table = "orchestrator_sweep"

@@ -48,15 +48,18 @@ class Saga:
         return _STATE.decode(self.stored_state)
 
 
-def _select(where: str, params: dict[str, Any]) -> list[Saga]:
-    rows = db.fetch(f"SELECT {_COLUMNS} FROM orchestrator_saga s {where}", params)
+def _select(where: str, params: dict[str, Any], source: str = "orchestrator_saga") -> list[Saga]:
+    rows = db.fetch(f"SELECT {_COLUMNS} FROM {source} s {where}", params)
     return [Saga(*row) for row in rows]
 
 
 def lock(ids: Collection[str]) -> list[Saga]:
     # In one order everywhere, so that two batches cannot deadlock.
-    where = "WHERE s.id = ANY(%(ids)s::uuid[]) ORDER BY s.id FOR NO KEY UPDATE"
-    return _select(where, {"ids": db.array(ids)}) if ids else []
+    # The subquery makes the clock be read after any wait for the lock.
+    locked = """(
+        SELECT * FROM orchestrator_saga WHERE id = ANY(%(ids)s::uuid[])
+        ORDER BY id FOR NO KEY UPDATE)"""
+    return _select("", {"ids": db.array(ids)}, source=locked) if ids else []
 
 
 def lock_ready(

@@ -22,7 +22,9 @@ def renew(leases: Iterable[tuple[str, str, str]]) -> None:
     )
 
 
-def expired(shapes: Collection[int], *, limit: int) -> list[tuple[str, str, str]]:
+def expired(
+    shapes: Collection[int], *, limit: int, among: Collection[str] | None = None
+) -> list[tuple[str, str, str]]:
     """(saga id, job id, holder) of the leases that have run out."""
     # No worker could renew while Postgres was down, so after a restart each gets one more lease.
     return db.fetch(
@@ -30,10 +32,16 @@ def expired(shapes: Collection[int], *, limit: int) -> list[tuple[str, str, str]
         SELECT saga_id::text, job, holder FROM orchestrator_step
         WHERE status = 'running' AND due_at <= statement_timestamp()
           AND shape = ANY(%(shapes)s::bigint[])
+          AND (%(among)s::uuid[] IS NULL OR saga_id = ANY(%(among)s::uuid[]))
           AND pg_postmaster_start_time() + %(lease)s <= statement_timestamp()
         ORDER BY due_at LIMIT %(limit)s
         """,
-        {"shapes": db.array(shapes), "lease": options().lease, "limit": limit},
+        {
+            "shapes": db.array(shapes),
+            "lease": options().lease,
+            "limit": limit,
+            "among": None if among is None else db.array(among),
+        },
     )
 
 

@@ -14,9 +14,9 @@ from orchestrator.sweeps.passes import LIMIT, each_service_database, in_batches
 from orchestrator.transport import sender
 
 
-def recover(*, dry_run: bool = False) -> Counter[str]:
+def recover(*, dry_run: bool = False, spare_leases: bool = False) -> Counter[str]:
     shapes = registry.runnable()
-    expired = steps.expired(shapes, limit=LIMIT)
+    expired = [] if spare_leases else steps.expired(shapes, limit=LIMIT)
     overdue = sagas.due(shapes, limit=LIMIT)
     addressed = notices.addressees(shapes, limit=LIMIT)
     queues = steps.queues_with_due_work()
@@ -40,14 +40,13 @@ def recover(*, dry_run: bool = False) -> Counter[str]:
 
 
 def take_over(leases: list[tuple[str, str, str]]) -> None:
-    # Each report names the holder that was read, so it is void if the job has moved on since.
-    holders = {(saga_id, job_id): holder for saga_id, job_id, holder in leases}
-
     def steer(batch: list[Change]) -> None:
-        for change in batch:
-            for job_id, job in change.state.jobs.items():
-                if holder := holders.get((change.saga.id, job_id)):
-                    change.apply(Report(job.ref, holder, Lost()))
+        # Read again under the sagas' locks: a job may have been renewed or finished since.
+        changes = {change.saga.id: change for change in batch}
+        for saga_id, job_id, holder in steps.expired(shapes, limit=LIMIT, among=changes):
+            if job := changes[saga_id].state.jobs.get(job_id):
+                changes[saga_id].apply(Report(job.ref, holder, Lost()))
 
-    for batch in in_batches({saga_id for saga_id, _ in holders}, options().batch_size):
+    shapes = registry.runnable()
+    for batch in in_batches({saga_id for saga_id, _, _ in leases}, options().batch_size):
         dispatch(transitions.transact(batch, steer))

@@ -3,8 +3,9 @@
 import logging
 import math
 import time
+import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
 
@@ -40,9 +41,6 @@ def _report_stranded() -> Counter[str]:
     return Counter(sagas_of_unknown_versions=sum(count for _, _, count in stranded))
 
 
-SWEEPS: dict[str, Callable[[], Counter[str]]] = {"recover": recover, "tidy": tidy, "prune": prune}
-
-
 def intervals() -> dict[str, timedelta]:
     settings = options()
     return {
@@ -54,17 +52,38 @@ def intervals() -> dict[str, timedelta]:
 
 def run_if_due(name: str, *, intervals_missed: float = 0.5) -> None:
     """Ticks that piled up in an outage, or came from a second beat, cost one statement each."""
-    gap = intervals()[name] * intervals_missed
-    if db.patiently(lambda: sweeps.begin(name, unless_within=gap), seconds=0):
-        SWEEPS[name]()
+    interval, grace = intervals()[name], options().lease / 2
+    begin = partial(
+        sweeps.begin,
+        _row_name(name),
+        unless_within=interval * intervals_missed,
+        outage=max(grace, 4 * interval),
+    )
+    if (steady_for := db.patiently(begin, seconds=0)) is None:
+        return
+    if name == "recover":
+        # What kept the sweeps from the database may have kept live workers from renewing too.
+        recover(spare_leases=steady_for < grace)
+    elif name == "tidy":
+        tidy()
+    else:
+        prune()
+        sweeps.forget_older(timedelta(days=7))
 
 
 def stand_in_for_beat() -> None:
-    """Run the sweeps that beat has let slip."""
+    """Run the sweeps that beat has let slip, or has given to workers with other sagas."""
     ages = db.patiently(sweeps.ages, seconds=0)
     for name, interval in intervals().items():
-        if ages.get(name, timedelta.max) > 1.5 * interval:
-            run_if_due(name, intervals_missed=1.5)
+        if ages.get(_row_name(name), timedelta.max) > 1.25 * interval:
+            run_if_due(name, intervals_missed=1.25)
+
+
+def _row_name(name: str) -> str:
+    """A process recovers only the sagas that it knows, so its pass stands in for no other's."""
+    if name != "recover":
+        return name
+    return f"{name}:{zlib.crc32(repr(sorted(registry.runnable())).encode()):08x}"
 
 
 def reconcile(*, dry_run: bool, thorough: bool = True) -> Counter[str]:

@@ -7,4 +7,5 @@ QUEUES = ("celery", "orders", "inventory", "payment", "shipping")
 
 @pytest.fixture(scope="module")
 def shop_worker(start_module_worker, gateway_server):  # noqa: F811
-    return start_module_worker(queues=QUEUES, env={"GATEWAY_URL": gateway_server.url})
+    env = {"GATEWAY_URL": gateway_server.url, "TEST_SAGAS": '{"SETTLE": 0.5}'}
+    return start_module_worker(queues=QUEUES, env=env)

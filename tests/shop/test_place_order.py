@@ -107,6 +107,18 @@ def test_a_lost_reply_and_a_resubmitted_order_give_one_saga_and_one_charge(gatew
     assert gateway.state().movements() == PAID
 
 
+def test_a_gateway_that_fails_in_passing_changes_no_outcome(gateway):
+    for operation in ("create", "confirm", "capture", "cancel"):
+        for kind in ("lost_request", "rate_limit", "error_after", "lost_reply"):
+            gateway.inject(kind, on=operation)
+
+    import_carts([cart(str(n), country="France" if n % 2 else "Unspecified") for n in range(12)])
+
+    assert [settled(str(n)).status for n in range(12)] == ["rejected", "confirmed"] * 6
+    assert gateway.state().faults.total() == 16
+    assert (gateway.state().captured_pence, gateway.state().held_pence) == (6000, 0)
+
+
 def test_a_capture_that_never_happened_is_settled_by_its_check_and_undone(gateway):
     gateway.inject("delay_before", on="capture", seconds=60)
     gateway.inject("error_before", on="capture")

@@ -1,26 +1,28 @@
 """The one codec for inputs, results and payloads: JSON by annotation, and never lossy."""
 
-import dataclasses
-import math
 import re
-from decimal import Decimal
-from enum import Enum
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import fields, is_dataclass
+from functools import cached_property, partial
 from itertools import accumulate
-from typing import Any
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import msgspec
-from pydantic import BaseModel, Secret, SecretBytes, SecretStr, TypeAdapter
-from pydantic_core import to_jsonable_python
+from pydantic import BaseModel
+from pydantic.dataclasses import is_pydantic_dataclass
 
+from orchestrator.authoring import json_forms
+from orchestrator.authoring.losses import refuse_losses
+from orchestrator.authoring.names import storable
 from orchestrator.conf import options
 from orchestrator.errors import InvalidInput
 
 MAX_NESTING = 100
 
-_SECRETS = (Secret, SecretStr, SecretBytes)
-_PLAIN = (dict, list, str, int, float, bool, type(None))
-_SUSPECT = re.compile(rb'\\u0000|Infinity"|NaN"|"[-+]?(?i:inf|nan)')
+_LONGEST_REASON = 500
+_REFUSALS = (msgspec.MsgspecError, TypeError, ValueError, ArithmeticError)
+# Signs of a NUL or a Decimal that is not finite, which come back equal and are refused anyway.
+_SUSPECT = re.compile(rb'\\u0000|Infinity"|NaN"')
 _ALL_BUT_BRACKETS = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[^"\[\]{}]+')
 
 
@@ -28,62 +30,103 @@ class Codec:
     def __init__(self, annotation: Any) -> None:
         """Raises if values of this type cannot be stored."""
         self.annotation = annotation
-        self._decoder = msgspec.json.Decoder(annotation, dec_hook=_from_json)
-        msgspec.json.schema(annotation, schema_hook=_describe)
+        parts = list(_parts(annotation, set()))
+        native = None if any(map(_has_pydantic_rules, parts)) else _native_decoder(annotation)
+        self._decode = native or json_forms.pydantic_decoder(annotation)
+        encode = partial(json_forms.encode, for_pydantic=native is None)
+        self._trusts_equality = not any(map(_equality_may_overlook, parts))
+        has_sets = any(_is_a(part, (set, frozenset)) for part in parts)
+        self._encoders: list[Callable[[Any], bytes]] = [
+            encode if has_sets or native is None else json_forms.encode_directly
+        ]
+        if any(_is_a(part, BaseModel) for part in parts):
+            # A model's serializers may round or leave out fields, so they are the second choice.
+            self._encoders.append(partial(encode, serializers=True))
 
     def dump(self, value: Any, *, what: str) -> str:
         """The stored form, once it is proven to load as the value again."""
-        try:
-            text = _ENCODER.encode(value)
-            _check_size(text)
+        reasons = []
+        for encode in self._encoders:
             try:
-                loaded = self._decoder.decode(text)
-            except msgspec.ValidationError:
-                _compare(value, value, "$", exact=False)  # NaN is encoded as null: name the cause
-                raise
-            if loaded != value or _SUSPECT.search(text):
-                _compare(value, loaded, "$", exact=False)
-        except RecursionError:
-            raise InvalidInput(f"{what} is nested more than {MAX_NESTING} deep.") from None
-        except (msgspec.MsgspecError, TypeError, ValueError, ArithmeticError) as error:
-            raise InvalidInput(f"{what} cannot be stored: {error}") from None
-        return text.decode()
+                text, loaded, same = self._round_trip(value, encode)
+                if not same:
+                    # It was parsed. Storing the outcome fixes defaults such as a new id.
+                    text, _, _ = self._round_trip(loaded, encode, exact=True)
+                return text.decode()
+            except RecursionError:
+                raise InvalidInput(f"{what} is nested more than {MAX_NESTING} deep.") from None
+            except UnicodeEncodeError:
+                reasons.append("its text holds a lone surrogate, which is not valid Unicode.")
+            except _REFUSALS as error:
+                reasons.append(storable(str(error)[:_LONGEST_REASON]))
+        raise InvalidInput(f"{what} cannot be stored: {reasons[0]}")
 
     def load(self, text: str | None) -> Any:
-        return self._decoder.decode(text or "null")
+        return self._decode(text or "null")
 
     @cached_property
     def admits_none(self) -> bool:
         try:
             self.load(None)
-        except msgspec.ValidationError:
+        except _REFUSALS:
             return False
         return True
 
-
-@cache
-def _adapter(annotation: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(annotation)
-
-
-def _describe(annotation: type) -> dict[str, Any]:
-    return {"title": _adapter(annotation).core_schema["type"]}
-
-
-def _from_json(annotation: type, value: Any) -> Any:
-    return _adapter(annotation).validate_json(msgspec.json.encode(value), by_name=True)
-
-
-def _to_json(value: Any) -> Any:
-    if isinstance(value, _SECRETS):
-        return _to_json(value.get_secret_value())
-    if isinstance(value, BaseModel):
-        fields = value.model_dump(by_alias=False, round_trip=True)
-        value = msgspec.to_builtins(fields, builtin_types=(bytes,), enc_hook=_to_json)
-    return to_jsonable_python(value)
+    def _round_trip(
+        self, value: Any, encode: Callable[[Any], bytes], *, exact: bool = False
+    ) -> tuple[bytes, Any, bool]:
+        text = encode(value)
+        _check_size(text)
+        try:
+            loaded = self._decode(text)
+        except _REFUSALS:
+            refuse_losses(value, value)  # "expected float, got null" would hide a NaN
+            raise
+        if not self._trusts_equality or _SUSPECT.search(text) or loaded != value:
+            refuse_losses(value, loaded, exact=exact)
+            return text, loaded, loaded == value
+        return text, loaded, True
 
 
-_ENCODER = msgspec.json.Encoder(enc_hook=_to_json)
+def _native_decoder(annotation: Any) -> Callable[[str | bytes], Any] | None:
+    """None for what only pydantic can load, such as a union of two dataclasses."""
+    try:
+        return json_forms.msgspec_decoder(annotation)
+    except TypeError:
+        return None
+
+
+def _parts(annotation: Any, seen: set[type]) -> Iterator[Any]:
+    """The annotation and all that it is made of, down to any pydantic model."""
+    yield annotation
+    inner = list(get_args(annotation))
+    cls = get_origin(annotation) or annotation
+    if (is_dataclass(cls) or _is_a(cls, (dict, tuple))) and cls not in seen:
+        seen.add(cls)
+        inner += get_type_hints(cls, include_extras=True).values()
+    for part in inner:
+        yield from _parts(part, seen)
+
+
+def _is_a(annotation: Any, kinds: type | tuple[type, ...]) -> bool:
+    cls = get_origin(annotation) or annotation
+    return isinstance(cls, type) and issubclass(cls, kinds)
+
+
+def _has_pydantic_rules(annotation: Any) -> bool:
+    """Constraints such as PositiveInt, which msgspec would pass over in silence."""
+    if get_origin(annotation) is Annotated:
+        return not all(isinstance(note, str | msgspec.Meta) for note in get_args(annotation)[1:])
+    return isinstance(annotation, type) and is_pydantic_dataclass(annotation)
+
+
+def _equality_may_overlook(annotation: Any) -> bool:
+    cls = get_origin(annotation) or annotation
+    if not is_dataclass(cls):
+        return _is_a(cls, BaseModel)  # its parts are not looked into
+    code = getattr(cls.__eq__, "__code__", None)
+    generated = code is not None and code.co_filename == "<string>"
+    return not (generated and all(field.compare for field in fields(cls)))
 
 
 def _check_size(text: bytes) -> None:
@@ -96,57 +139,3 @@ def _check_size(text: bytes) -> None:
         brackets = _ALL_BUT_BRACKETS.sub(b"", text)
         if max(accumulate(1 if b in b"[{" else -1 for b in brackets), default=0) > MAX_NESTING:
             raise RecursionError
-
-
-def _members(value: Any) -> dict[Any, Any] | None:
-    if isinstance(value, dict):
-        return value
-    if isinstance(value, list | tuple):
-        return dict(enumerate(value))
-    if isinstance(value, BaseModel):
-        return dict(value)
-    if isinstance(value, msgspec.Struct):
-        return msgspec.structs.asdict(value)
-    if isinstance(value, _SECRETS):
-        return {"secret": value.get_secret_value()}
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return None
-
-
-def _compare(given: Any, loaded: Any, path: str, *, exact: bool) -> None:
-    """Raise for what storing would lose. Parsing plain data into its annotation loses nothing."""
-    for value in (given, loaded):
-        _check_leaf(value, path)
-    flattened = type(loaded) in _PLAIN and not isinstance(given, (*_PLAIN, tuple, Enum))
-    if flattened or (isinstance(loaded, str) and not isinstance(given, str | Enum)):
-        raise ValueError(
-            f"the {type(given).__name__} at `{path}` would come back as a "
-            f"{type(loaded).__name__}. Give it a precise annotation."
-        )
-    before, after = _members(given), _members(loaded)
-    if before is None or after is None:
-        if exact and given != loaded and (type(given) is type(loaded) or loaded is None):
-            raise ValueError(f"the value at `{path}` would not come back the same.")
-    elif isinstance(given, dict) and isinstance(loaded, dict) and len(given) == len(loaded):
-        for (key, member), (new_key, new) in zip(given.items(), loaded.items(), strict=True):
-            _compare(key, new_key, path, exact=exact)
-            _compare(member, new, f"{path}.{key}", exact=exact)
-    else:
-        parsed = isinstance(given, _PLAIN) and not isinstance(loaded, _PLAIN)
-        for key, member in before.items():
-            if key not in after and not (parsed and isinstance(loaded, (BaseModel, *_SECRETS))):
-                raise ValueError(f"`{path}.{key}` is not in the annotation and would be dropped.")
-            _compare(member, after.get(key, member), f"{path}.{key}", exact=not parsed)
-
-
-def _check_leaf(value: Any, path: str) -> None:
-    if isinstance(value, set | frozenset):
-        for member in value:
-            _compare(member, member, path, exact=False)
-    elif isinstance(value, str) and "\x00" in value:
-        raise ValueError(f"the text at `{path}` holds a NUL character.")
-    elif (isinstance(value, float) and not math.isfinite(value)) or (
-        isinstance(value, Decimal) and not value.is_finite()
-    ):
-        raise ValueError(f"the number at `{path}` is {value}, and must be finite.")

@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 from hashlib import sha256
-from typing import Any
 
 import msgspec
 
@@ -44,14 +43,13 @@ def prune_older(age: timedelta, *, limit: int) -> int:
 
 
 def digest(stored_input: str) -> str:
-    """A hash that ignores order, because a set is stored as a list in no particular order."""
-    return sha256(_canonical(msgspec.json.decode(stored_input))).hexdigest()[:32]
+    """A hash that, like ==, ignores the order of a dict's keys and takes 1.0 for 1."""
+    return sha256(msgspec.json.encode(_JSON.decode(stored_input), order="sorted")).hexdigest()[:32]
 
 
-def _canonical(value: Any) -> bytes:
-    if isinstance(value, dict):
-        members = (msgspec.json.encode(key) + b":" + _canonical(v) for key, v in value.items())
-        return b"{" + b",".join(sorted(members)) + b"}"
-    if isinstance(value, list):
-        return b"[" + b",".join(sorted(map(_canonical, value))) + b"]"
-    return msgspec.json.encode(value)
+def _number(text: str) -> int | float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+_JSON = msgspec.json.Decoder(float_hook=_number)

@@ -46,7 +46,13 @@ def relay_pending(using: str, *, limit: int, dry_run: bool = False) -> int:
     delivered = after = 0
     while delivered < limit and (rows := outbox.pending(after=after, limit=_PAGE, using=using)):
         for after, body in rows:
-            delivered += dry_run or _deliver(after, _MESSAGE.decode(body), using)
+            try:
+                message = _MESSAGE.decode(body)
+            except msgspec.DecodeError as error:
+                # A newer release may have written it. It must not hold up the messages behind it.
+                logger.warning("Cannot read outbox message %s in %r: %s", after, using, error)
+                continue
+            delivered += dry_run or _deliver(after, message, using)
     return delivered
 
 
@@ -58,14 +64,22 @@ def _deliver(message_id: int, message: Message, using: str) -> bool:
     with db.transaction(using):
         if not outbox.lock(message_id, using=using):
             return False
+        # Read before the saga is looked for, so that a start cannot slip between the two.
+        may_be_early = isinstance(message, NotifySaga) and _has_earlier(message_id, using)
         try:
             _carry_over(message)
         except (KeyConflict, RunNotFound) as error:
+            if may_be_early:
+                return False  # its saga's start may be among those, in another process's hands
             logger.error("Outbox message %s in %r is a dead letter: %s", message_id, using, error)
             outbox.bury(message_id, storable(str(error)), using=using)
         else:
             outbox.delete([message_id], using=using)
     return True
+
+
+def _has_earlier(message_id: int, using: str) -> bool:
+    return any(first < message_id for first, _ in outbox.pending(after=0, limit=1, using=using))
 
 
 def _carry_over(message: Message) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from orchestrator.management.reporting import summary
+from orchestrator.management.reporting import plain_errors, summary
 from orchestrator.sweeps.pruning import prune
 
 
@@ -14,6 +14,7 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--dry-run", action="store_true", help="Count, and remove nothing.")
 
+    @plain_errors()
     def handle(self, *args: Any, dry_run: bool, **options: Any) -> None:
         found = prune(dry_run=dry_run, seconds=math.inf)
         unreachable = found.pop("unreachable_databases", 0)

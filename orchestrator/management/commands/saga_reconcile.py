@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from orchestrator.management.reporting import summary
+from orchestrator.management.reporting import plain_errors, summary
 from orchestrator.sweeps import schedule
 
 
@@ -19,11 +19,12 @@ class Command(BaseCommand):
         parser.add_argument("--dry-run", action="store_true", help="Report, and change nothing.")
         parser.add_argument("--loop", action="store_true", help="Repeat until interrupted.")
 
+    @plain_errors()
     def handle(self, *args: Any, dry_run: bool, loop: bool, **options: Any) -> None:
         if not loop:
             found = schedule.reconcile(dry_run=dry_run)
             self.stdout.write(summary(found, verb="Found"))
-            if faults := [name for name in schedule.FAULTS if found[name]]:
+            if faults := [name.replace("_", " ") for name in schedule.FAULTS if found[name]]:
                 raise CommandError(f"The pass was not complete: {', '.join(faults)}.")
             return
         with suppress(KeyboardInterrupt):

@@ -3,10 +3,12 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 
 from django.db import IntegrityError, transaction
+from django.db.models import F
 
 from orchestrator import Locks, Retry, Saga, pivot, retriable, step
 from tests.lab.models import Effect, Seat
 from tests.lab.script import Script, perform
+from tests.lab.tasks import backend_pid
 
 QUICK = Retry(attempts=3, backoff=timedelta(seconds=0.02))
 SHORT = timedelta(seconds=0.6)
@@ -199,3 +201,24 @@ class Marking(Saga[Script]):
     @step(external=True, no_undo=True)
     def pause(self) -> None:
         perform(self, "pause")
+
+
+class Seating(Saga[Script]):
+    """Holds a lock on every seat's row while its script runs."""
+
+    name = "seating"
+
+    @step(db="inventory", no_undo=True, timeout=timedelta(seconds=4))
+    def take(self) -> None:
+        Seat.objects.using("inventory").update(released=F("released") + 1)
+        perform(self, "take", db="inventory")
+
+
+class Probing(Saga[Script]):
+    """Says which Postgres connection its step ran on."""
+
+    name = "probing"
+
+    @step(db="inventory", no_undo=True, retry=Retry(attempts=1))
+    def probe(self) -> int:
+        return backend_pid("inventory")

@@ -10,7 +10,10 @@ import time
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from django.db import transaction
+
 from orchestrator import Rejected, TryAgain
+from tests.lab import mishaps
 from tests.lab.models import Call, Effect, Gate
 
 LOG = "shipping"  # the database of calls, gates and remote effects
@@ -59,6 +62,14 @@ def perform(saga, name, *, db=LOG, **detail):
             case ["kill"]:
                 os.kill(os.getpid(), signal.SIGKILL)
                 time.sleep(60)
+            case ["await", path]:
+                mishaps.wait_for_file(path)
+            case ["kill_after_commit"]:
+                transaction.on_commit(mishaps.die, using=db)
+            case ["kill_before_publish"]:
+                mishaps.die_before_publishing(str(saga.context.saga_id))
+            case ["lose_commit_reply"]:
+                mishaps.lose_next_commit_reply(db)
             case ["say", what]:
                 answer = {"true": True, "false": False, "none": None, "junk": object()}[what]
             case _:

@@ -1,0 +1,59 @@
+import time
+from datetime import UTC, datetime
+
+from django_celery_beat.models import PeriodicTask
+
+from orchestrator.models import Sweep
+from tests.faults.tools import NO_SWEEPS, Tasks, opened
+from tests.lab.sagas import Local, Urgent
+from tests.lab.tools import finish, start
+from tests.lab.tuning import BRISK, settings_env
+from tests.support import wait_until
+
+
+def test_beat_registers_its_schedule_and_its_ticks_drive_the_sweeps(start_beat, start_worker):
+    # The worker's own watch wakes once an hour, so only a tick can notice the deadline.
+    start_worker(pool="solo", env=NO_SWEEPS)
+    start_beat(env=settings_env(SWEEP_INTERVAL=1))
+    run = start(Urgent, a="again:3600")
+
+    def ticked():
+        Sweep.objects.all().delete()  # or the worker would find each tick too early for its hour
+        return run.refresh().status == "compensated"
+
+    wait_until(ticked)
+
+    assert finish(run).failure.code == "deadline"
+    rows = PeriodicTask.objects.filter(task="orchestrator.sweep", enabled=True)
+    assert {row.name: row.interval.every for row in rows} == {
+        "orchestrator.recover": 1,
+        "orchestrator.tidy": 30,
+        "orchestrator.prune": 600,
+    }
+    assert all(row.expire_seconds and not row.expires for row in rows)
+
+
+def test_ticks_that_two_beats_piled_up_are_dropped_or_cost_no_sweep(
+    start_beat, start_worker, redis
+):
+    env = settings_env()
+    for _ in range(2):
+        start_beat(env=env)
+    start(Local)  # it stays due, so every pass sends a message to its queue
+
+    def stale():
+        ticks = (opened(raw)[0] for raw in redis.lrange("celery", -10, -1))
+        now = datetime.now(UTC)
+        return sum(datetime.fromisoformat(tick["expires"]) < now for tick in ticks)
+
+    wait_until(lambda: stale() >= 5, interval=0.2)
+    piled_up = redis.llen("celery")
+    worker = start_worker(queues="celery", env=env)
+    began, sent = time.monotonic(), redis.llen("inventory")
+    ticks = Tasks(worker, "sweep", since_start=True)
+    wait_until(lambda: len(ticks.that("received")) >= piled_up and redis.llen("celery") < 2)
+
+    assert worker.output().count("Discarding revoked task: orchestrator.sweep") >= 5
+    sent = redis.llen("inventory") - sent
+    assert sent <= 2 + (time.monotonic() - began) / (BRISK["SWEEP_INTERVAL"] / 2)
+    assert PeriodicTask.objects.filter(task="orchestrator.sweep").count() == 3

@@ -1,0 +1,103 @@
+"""Sweeps and attempts in a chosen order. The worker itself recovers nothing."""
+
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+
+from tests.faults.tools import (
+    DONE,
+    NO_SWEEPS,
+    Tasks,
+    expire_lease,
+    failures,
+    reconcile,
+    spent,
+    sweep_paused,
+)
+from tests.lab.sagas import Local
+from tests.lab.script import effects, open_gate, trace
+from tests.lab.tools import finish, reached, start
+from tests.support import wait_until
+
+
+@pytest.fixture(scope="module", autouse=True)
+def worker(start_module_worker):
+    return start_module_worker(concurrency=4, env=NO_SWEEPS)
+
+
+@pytest.fixture(autouse=True)
+def _no_grace_for_a_young_postgres(settings):
+    settings.SAGAS = {"LEASE": timedelta(milliseconds=1)}
+
+
+def its_first_transaction(sql):
+    return connection.in_atomic_block
+
+
+def test_a_sweep_does_not_overwrite_a_step_that_finished_after_it_looked():
+    run = start(Local, a="wait:go apply")
+    reached("k", "a")
+    expire_lease(run)
+
+    with sweep_paused(before=its_first_transaction) as sweep:
+        open_gate("go")
+        history = finish(run).history()
+
+    assert "expired leases: 1" in sweep.result()
+    assert (run.refresh().status, run.history()) == ("completed", history)
+    assert trace("k") == DONE
+
+
+def test_two_sweeps_that_saw_the_same_stuck_saga_recover_it_once():
+    stuck = start(Local, key="stuck", a=["kill", "wait:go apply"])
+    reached("stuck", "a")
+    fresh = start(Local, key="fresh", a="wait:go apply")
+    reached("fresh", "a")
+    expire_lease(stuck)
+
+    with sweep_paused(before=its_first_transaction) as slower:
+        assert "expired leases: 1" in reconcile()
+        reached("stuck", "a", times=2)
+    open_gate("go")
+
+    assert "expired leases: 1" in slower.result()
+    assert (finish(stuck).status, spent(stuck)) == ("completed", ["worker_lost"])
+    assert (finish(fresh).status, failures(fresh)) == ("completed", [])
+    assert (trace("stuck"), trace("fresh")) == (["a", *DONE], DONE)
+
+
+@pytest.mark.parametrize(("winner", "loser"), [("first", "second"), ("second", "first")])
+@pytest.mark.parametrize("losers_ending", ["", "reject"], ids=["succeeds", "refuses"])
+def test_the_loser_of_two_executions_neither_commits_nor_moves_the_saga(
+    worker, winner, loser, losers_ending
+):
+    links = Tasks(worker)
+    script = {winner: f"apply wait:{winner}", loser: f"apply wait:{loser} {losers_ending}"}
+    run = start(Local, a=[script["first"], script["second"]], b="again:3600")
+    reached("k", "a")
+    expire_lease(run)
+    reconcile()
+    reached("k", "a", times=2)
+    open_gate(winner)
+    wait_until(lambda: "try_again" in spent(run))
+    history = run.history()
+
+    open_gate(loser)
+    links.wait_until_over()
+
+    assert (run.refresh().status, run.history()) == ("running", history)
+    assert (trace("k"), effects("k")) == (["a", "a", "b"], ["a"])
+
+
+def test_a_sweep_that_freezes_with_a_sagas_row_locked_does_not_hold_it_for_ever():
+    run = start(Local, a="wait:go apply")
+    reached("k", "a")
+    expire_lease(run)
+
+    with sweep_paused(before=lambda sql: "UPDATE orchestrator_saga" in sql):
+        open_gate("go")
+        assert finish(run).status == "completed"
+
+    assert (run.refresh().status, failures(run)) == ("completed", [])
+    assert trace("k") == DONE

@@ -1,0 +1,1 @@
+"""The same sagas before and after a deploy. A process imports one of the two."""

@@ -4,17 +4,17 @@ from datetime import UTC, datetime
 from django_celery_beat.models import PeriodicTask
 
 from orchestrator.models import Sweep
-from tests.faults.tools import NO_SWEEPS, Tasks, opened
+from tests.faults.tools import NO_SWEEPS, Tasks, opened, wait_for_sweeps
 from tests.lab.sagas import Local, Urgent
 from tests.lab.tools import finish, start
-from tests.lab.tuning import BRISK, settings_env
+from tests.lab.tuning import settings_env
 from tests.support import wait_until
 
 
 def test_beat_registers_its_schedule_and_its_ticks_drive_the_sweeps(start_beat, start_worker):
     # The worker's own watch wakes once an hour, so only a tick can notice the deadline.
     start_worker(pool="solo", env=NO_SWEEPS)
-    start_beat(env=settings_env(SWEEP_INTERVAL=1))
+    start_beat(env=settings_env(SWEEP_INTERVAL=0.2))
     run = start(Urgent, a="again:3600")
 
     def ticked():
@@ -25,9 +25,9 @@ def test_beat_registers_its_schedule_and_its_ticks_drive_the_sweeps(start_beat, 
 
     assert finish(run).failure.code == "deadline"
     rows = PeriodicTask.objects.filter(task="orchestrator.sweep", enabled=True)
-    assert {row.name: row.interval.every for row in rows} == {
-        "orchestrator.recover": 1,
-        "orchestrator.tidy": 30,
+    assert {row.name: row.interval.schedule.run_every.total_seconds() for row in rows} == {
+        "orchestrator.recover": 1,  # the table holds whole seconds, and at 0 beat never pauses
+        "orchestrator.tidy": 6,
         "orchestrator.prune": 600,
     }
     assert all(row.expire_seconds and not row.expires for row in rows)
@@ -36,7 +36,7 @@ def test_beat_registers_its_schedule_and_its_ticks_drive_the_sweeps(start_beat, 
 def test_ticks_that_two_beats_piled_up_are_dropped_or_cost_no_sweep(
     start_beat, start_worker, redis
 ):
-    env = settings_env()
+    env = settings_env(SWEEP_INTERVAL=1)
     for _ in range(2):
         start_beat(env=env)
     start(Local)  # it stays due, so every pass sends a message to its queue
@@ -46,14 +46,15 @@ def test_ticks_that_two_beats_piled_up_are_dropped_or_cost_no_sweep(
         now = datetime.now(UTC)
         return sum(datetime.fromisoformat(tick["expires"]) < now for tick in ticks)
 
-    wait_until(lambda: stale() >= 5, interval=0.2)
+    wait_until(lambda: stale() >= 2, interval=0.2)
     piled_up = redis.llen("celery")
-    worker = start_worker(queues="celery", env=env)
     began, sent = time.monotonic(), redis.llen("inventory")
+    worker = start_worker(queues="celery", env=env)
     ticks = Tasks(worker, "sweep", since_start=True)
-    wait_until(lambda: len(ticks.that("received")) >= piled_up and redis.llen("celery") < 2)
+    wait_until(lambda: len(ticks.that("received")) >= piled_up)
+    wait_for_sweeps(1)
 
-    assert worker.output().count("Discarding revoked task: orchestrator.sweep") >= 5
+    assert worker.output().count("Discarding revoked task: orchestrator.sweep") >= 2
     sent = redis.llen("inventory") - sent
-    assert sent <= 2 + (time.monotonic() - began) / (BRISK["SWEEP_INTERVAL"] / 2)
+    assert 1 <= sent <= 1 + 2 * (time.monotonic() - began)  # at most a pass per half interval
     assert PeriodicTask.objects.filter(task="orchestrator.sweep").count() == 3

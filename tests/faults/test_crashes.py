@@ -12,7 +12,7 @@ from django.db import transaction
 from orchestrator import RunNotFound
 from tests.faults.tools import DONE, Tasks, failures, spent, wait_for_sweeps
 from tests.lab.models import Effect, Seat
-from tests.lab.sagas import Checkout, Local, Seating, Urgent
+from tests.lab.sagas import Checkout, Local, Seating, Untimed, Urgent
 from tests.lab.script import calls, effects, open_gate, trace
 from tests.lab.tools import finish, reached, start
 from tests.lab.tuning import BRISK, settings_env
@@ -95,8 +95,8 @@ def test_a_step_that_always_kills_its_process_runs_out_of_attempts_and_is_undone
 
 def test_a_poison_step_in_a_batch_costs_its_neighbours_no_attempt():
     with transaction.atomic():
-        runs = [start(Local, key=f"k{n}", a="kill" if n == 2 else "apply") for n in range(6)]
-    poison = runs.pop(2)
+        runs = [start(Untimed, key=f"k{n}", a="apply" if n else "kill") for n in range(6)]
+    poison = runs.pop(0)
 
     assert (finish(poison).status, poison.failure.code) == ("compensated", "worker_lost")
     assert spent(poison) == ["worker_lost"] * 3

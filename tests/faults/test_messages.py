@@ -112,7 +112,7 @@ def test_a_message_that_was_popped_and_lost_is_sent_again_at_no_cost(start_worke
 def test_a_backoff_beyond_the_visibility_timeout_gives_one_retry_on_time(start_worker):
     restless = {
         "visibility_timeout": 0.3,
-        "unacked_restore_interval": 1,
+        "unacked_restore_interval": 0.2,
         "unacked_restore_throttle": 1,
     }
     env = settings_env(LEASE=10) | {"TEST_BROKER_OPTIONS": json.dumps(restless)}

@@ -65,7 +65,7 @@ class Tripwire:
         if connection.alias not in self._aliases or self._execute in connection.execute_wrappers:
             return
         connection.execute_wrappers.append(self._execute)
-        # Execute wrappers do not see COMMIT.
+        # Execute wrappers see neither COMMIT nor the barrier's record, which travels with it.
         plain_commit = connection.commit
 
         def commit():

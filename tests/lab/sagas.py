@@ -222,3 +222,9 @@ class Probing(Saga[Script]):
     @step(db="inventory", no_undo=True, retry=Retry(attempts=1))
     def probe(self) -> int:
         return backend_pid("inventory")
+
+
+class Untimed(Local):
+    """For one test only, so that no earlier timing of its steps makes their batch smaller."""
+
+    name = "untimed"

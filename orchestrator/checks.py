@@ -8,11 +8,13 @@ from django.apps import apps
 from django.conf import settings
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
-from django.db import connections, router
+from django.db import ProgrammingError, connections, router, transaction
 
+from orchestrator.api import versions
 from orchestrator.authoring import registry
 from orchestrator.authoring.definition import Definition
 from orchestrator.conf import options
+from orchestrator.core.plan import Guard
 from orchestrator.store import outbox
 from orchestrator.transport.chains import broker_queue
 
@@ -28,7 +30,7 @@ def check_sagas(**kwargs: Any) -> list[checks.CheckMessage]:
     found = [*_check_database(options().database, "SAGAS['DATABASE']", "sagarun"), *_check_celery()]
     for definition in registry.definitions():
         found += _check_definition(definition)
-    return found
+    return [*found, *_check_guards()]
 
 
 @checks.register(checks.Tags.database)
@@ -36,7 +38,7 @@ def check_tables(databases: Sequence[str] | None = None, **kwargs: Any) -> list[
     """A warning only, since `migrate` runs this check before it makes the tables."""
     if any(message.is_serious() for message in check_sagas()):
         return []
-    used = {step.db for found in registry.definitions() for step in found.plan.steps}
+    used = {alias for found in registry.definitions() for alias in _databases(found)}
     return [
         checks.Warning(
             f"The database {alias!r} lacks the engine's tables, so its steps cannot run yet.",
@@ -50,6 +52,40 @@ def check_tables(databases: Sequence[str] | None = None, **kwargs: Any) -> list[
     ]
 
 
+@checks.register(checks.Tags.database)
+def check_versions(databases: Sequence[str] | None = None, **kwargs: Any) -> list[checks.Warning]:
+    """`migrate` runs this too, so every deploy hears of the sagas that it would strand."""
+    if any(message.is_serious() for message in check_sagas()):
+        return []
+    if options().database not in (databases or ()):
+        return []
+    try:
+        with transaction.atomic(using=options().database):
+            stranding = [use for use in versions.survey() if use.strands]
+    except ProgrammingError:
+        return []  # the tables are not migrated yet
+    return [checks.Warning(str(use), id="sagas.W004") for use in stranding]
+
+
+def _databases(definition: Definition) -> dict[str, str]:
+    """Each alias that a saga's steps write to, with one of those steps."""
+    steps = definition.plan.steps
+    return {p.db: step.name for step in steps for p in step.policies.values() if p.db}
+
+
+def _check_guards() -> Iterator[checks.CheckMessage]:
+    rules: dict[str, set[Guard]] = {}
+    for newest in {found.plan.name: found for found in registry.definitions()}.values():
+        for guard in (guard for step in newest.plan.steps for guard in step.guards):
+            rules.setdefault(guard.name, set()).add(guard)
+    for name in sorted(name for name, found in rules.items() if len(found) > 1):
+        yield checks.Error(
+            f"Steps share {name!r} but give it different settings.",
+            hint="Define it once, as a constant, and pass that to each step.",
+            id="sagas.E008",
+        )
+
+
 def _check_definition(definition: Definition) -> Iterator[checks.CheckMessage]:
     plan, saga = definition.plan, definition.saga
     label = f"{saga.__module__}.{saga.__qualname__}"
@@ -57,12 +93,11 @@ def _check_definition(definition: Definition) -> Iterator[checks.CheckMessage]:
         yield checks.Error(f"{plan}: {problem}", obj=label, id="sagas.E002")
     for warning in definition.warnings:
         yield checks.Warning(f"{plan}: {warning}", obj=label, id="sagas.W001")
-    for alias, step in {step.db: step for step in plan.steps}.items():
-        if alias is not None:
-            yield from _check_database(alias, f"{plan}: step {step.name!r}", "idempotencyrecord")
+    for alias, step in _databases(definition).items():
+        yield from _check_database(alias, f"{plan}: step {step!r}", "idempotencyrecord")
     conf = current_app.conf
     if conf.task_queues and not conf.task_create_missing_queues:
-        policies = [policy for s in plan.steps for policy in (s.policy, s.undo) if policy]
+        policies = [policy for s in plan.steps for policy in s.policies.values()]
         declared = set(current_app.amqp.queues)
         for queue in sorted({broker_queue(policy.queue) for policy in policies} - declared):
             yield checks.Error(

@@ -15,6 +15,13 @@ class Rejected(Exception):
         return f"{self.code}: {self.message}" if self.message else str(self.code)
 
 
+class StartOver(Rejected):
+    """A refusal because what the saga read has gone stale. It is undone, and then runs afresh."""
+
+    def __init__(self, code: str = "stale", message: str = "") -> None:
+        super().__init__(code, message)
+
+
 class TryAgain(Exception):
     """This attempt did nothing yet. The next starts `after` this long, or after the backoff."""
 

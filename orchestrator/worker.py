@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from datetime import timedelta
 from typing import Any
 
 from celery import signals
@@ -23,7 +24,8 @@ def beat_schedule() -> dict[str, dict[str, Any]]:
         lifetime = max(int(interval.total_seconds()) * 2, 10)
         entries[f"orchestrator.{name}"] = {
             "task": SWEEP_TASK,
-            "schedule": interval,
+            # django-celery-beat stores whole seconds. The workers cover any time between ticks.
+            "schedule": max(interval, timedelta(seconds=1)),
             "args": (name,),
             # Celery's own scheduler reads `expires`, and django-celery-beat's `expire_seconds`.
             "options": {

@@ -22,7 +22,7 @@ _EVENT: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 _MEANINGS = {
     Status.PENDING: "No worker has taken it up yet.",
     Status.RUNNING: "Its steps are under way.",
-    Status.WAITING: "It is waiting its turn, and no worker is tied up meanwhile.",
+    Status.WAITING: "It waits for a signal, a timer, a child or its turn, on no worker.",
     Status.COMPENSATING: "Its steps are being undone.",
     Status.COMPLETED: "Every step has succeeded or was skipped.",
     Status.COMPENSATED: "It did not go through, and its steps have been undone.",
@@ -75,7 +75,7 @@ def _step(row: StepRun, name: str) -> dict[str, Any]:
         "status": _STEP_STATUSES.get(row.status, row.status),
         "started": row.started_at and moment(row.started_at),
         "took": span(row.started_at, row.finished_at),
-        "due": moment(row.due_at) if row.status == "ready" and row.due_at else "",
+        "due": moment(row.due_at) if row.status in ("ready", "waiting") and row.due_at else "",
     }
 
 

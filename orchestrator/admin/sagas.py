@@ -38,9 +38,11 @@ class StatusFilter(FixedFilter):
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
         statuses = [(status.value, status.replace("_", " ").capitalize()) for status in Status]
-        return [("needs_person", "Needs a person"), *statuses]
+        return [("needs_person", "Needs a person"), ("late_signal", "Has a late signal"), *statuses]
 
     def matching(self, value: str) -> Q:
+        if value == "late_signal":
+            return Q(late_signals__gt=0)
         return Q(status__in=sorted(NEEDS_PERSON) if value == "needs_person" else [value])
 
 

@@ -4,11 +4,22 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from orchestrator.core.events import Event
-from orchestrator.core.state import Op
+from orchestrator.core.state import Op, Status
 from orchestrator.observability import wording
 from orchestrator.store import history
 
-_ROUTINE = frozenset({"queued", "attempt_started", "handed_back", "prepared", "passed"})
+_ROUTINE = frozenset(
+    {
+        "queued",
+        "attempt_started",
+        "handed_back",
+        "prepared",
+        "passed",
+        "called",
+        "signal_taken",
+        "still_pending",
+    }
+)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -25,7 +36,8 @@ class Entry:
         """Whether it is bookkeeping that a summary can leave out."""
         job = getattr(self.event, "job", None)
         prepared = self.kind == "succeeded" and job is not None and job.op is Op.PREPARE
-        return self.kind in _ROUTINE or prepared
+        resumed = getattr(self.event, "status", None) is Status.RUNNING
+        return self.kind in _ROUTINE or prepared or resumed
 
 
 def entries(saga_id: str, *, last: int | None = None) -> list[Entry]:

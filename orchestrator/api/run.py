@@ -1,21 +1,21 @@
 """A caller's view of one saga."""
 
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, Self, TypeVar
 from uuid import UUID
 
-from orchestrator.api import history
+from orchestrator.api import history, signals
 from orchestrator.api.databases import chosen_database
-from orchestrator.authoring import registry
 from orchestrator.authoring.definition import Definition
 from orchestrator.authoring.names import checked_text
 from orchestrator.authoring.steps import Step
 from orchestrator.conf import options
 from orchestrator.core import triggers
 from orchestrator.core.state import NEEDS_PERSON, STOPPED, Failure, Mode, Op, State, Status
-from orchestrator.errors import DefinitionError, NoResult, WrongStatus, WrongTransaction
-from orchestrator.execution import inbox, relay, results
+from orchestrator.errors import NoResult, RunNotFound, WrongStatus, WrongTransaction
+from orchestrator.execution import inbox, relay, starts, upgrades
+from orchestrator.execution.results import ItemOutcome, Results, Values
 from orchestrator.store import db, ids, sagas
 
 R = TypeVar("R")
@@ -73,7 +73,13 @@ class Run:
 
     def refresh(self) -> Self:
         # By key, because a start that went through an outbox may turn out to be a second one.
-        if saga := sagas.by_key_hash(ids.key_hash(self.name, self.key)):
+        saga = sagas.by_key_hash(ids.key_hash(self.name, self.key))
+        if saga is None and self._started_in == options().database:
+            raise RunNotFound(f"The start of {self.name} {self.key!r} was rolled back.")
+        if saga is not None:
+            if saga.id != self._saga.id:
+                starts.require_same_input(signals.definition_of(self._saga), saga, self._saga)
+                self.created = False
             self._saga, self._state = saga, saga.state()
         return self
 
@@ -92,14 +98,26 @@ class Run:
         return self
 
     def result(self, step: Step[R]) -> R:
-        values = results.Values(self._saga.id)
-        found: R = results.read(self._definition(step), self._state, values, step.name)
+        found: R = self._results(step).read(step.name)
         return found
 
     def result_or_none(self, step: Step[R]) -> R | None:
         """None for a step that was skipped or has not succeeded."""
-        self._definition(step)
-        return self.result(step) if results.has_succeeded(self._state, step.name) else None
+        return self.result(step) if self._results(step).has_succeeded(step.name) else None
+
+    def outcomes(self, step: Step[list[R]]) -> list[ItemOutcome[R]]:
+        """Each item of a `for_each` step, with its result or failure."""
+        return self._results(step).outcomes(step.name)
+
+    def waiting_for(self) -> list[signals.OpenWait]:
+        return signals.open_waits(self._saga, self._state)
+
+    def late_signals(self) -> list[signals.LateSignal]:
+        """Signals that came when nothing waited for them, and that no handler has dealt with."""
+        return signals.late_signals(self._saga, self._state)
+
+    def children(self) -> list["Run"]:
+        return [Run(saga) for saga in sagas.children_of(self._saga)]
 
     def history(self) -> list[history.Entry]:
         return history.entries(self._saga.id)
@@ -110,6 +128,52 @@ class Run:
     def cancel(self, reason: str = "", *, actor: str = "", using: str | None = None) -> None:
         """Undo the saga, unless its pivot has succeeded. Part of the caller's transaction."""
         self._notify(triggers.Cancel(*_signed(reason, actor)), using, "cancel")
+
+    def signal(
+        self,
+        name: str,
+        payload: object = None,
+        *,
+        id: str | None = None,
+        actor: str = "",
+        using: str | None = None,
+    ) -> None:
+        """Part of the caller's transaction. A repeat of the same name and `id` is dropped."""
+        self.refresh()
+        notice = signals.signal(self._saga, self._state, name, payload, id=id, actor=actor)
+        self._notify(notice, using, "signal")
+
+    def decide(
+        self, question: str, choice: str, *, user: Any, comment: str = "", using: str | None = None
+    ) -> None:
+        """Answer an `ask(...)` step. Raises PermissionDenied unless the user has its permission."""
+        self.refresh()
+        notice = signals.decision(self._saga, self._state, question, choice, user, comment)
+        self._notify(notice, using, "decide")
+
+    def extend(
+        self,
+        step: Step[Any] | None = None,
+        *,
+        by: timedelta | None = None,
+        until: datetime | None = None,
+        reason: str = "",
+        actor: str = "",
+        using: str | None = None,
+    ) -> None:
+        """Move the deadline of a wait that is open or, with no `step`, the saga's own."""
+        self.refresh()
+        move = signals.extension(self._saga, self._state, step.name if step else None, by, until)
+        self._notify(triggers.Extend(*move, *_signed(reason, actor)), using, "extend")
+
+    def upgrade(self, reason: str = "", *, actor: str = "", dry_run: bool = False) -> int:
+        """Move a waiting saga through the author's `Upgrade`. Returns the version it moves to."""
+        if db.in_transaction(options().database):
+            raise WrongTransaction("upgrade() commits by itself. Call it outside a transaction.")
+        reason, actor = _signed(reason, actor)
+        version = upgrades.upgrade(self._saga.id, reason=reason, actor=actor, dry_run=dry_run)
+        self.refresh()
+        return version
 
     def retry(self, reason: str = "", *, actor: str = "", using: str | None = None) -> None:
         """Give whatever stopped the saga for a person a new budget of attempts."""
@@ -129,15 +193,33 @@ class Run:
     ) -> None:
         """Say whether the action or undo that stopped the saga has in fact been carried out."""
         self._require_person("resolved")
-        parked = (job.ref for job in self._state.jobs.values() if job.mode is Mode.PARKED)
+        parked = (
+            job.ref
+            for job in self._state.jobs.values()
+            if job.mode is Mode.PARKED and job.ref.op is not Op.LATE
+        )
         ref = next((r for r in parked if (r.step, r.item) == (step.name, item)), None)
         if ref is None or ref.op is Op.PREPARE:
             raise WrongStatus(f"No action or undo of {step.name!r} is waiting for a person.")
         value = None
-        if done and ref.op is Op.DO and self._state.failure is None:
+        stray = self._state.jobs[ref.id].stray
+        if done and ref.op is Op.DO and not stray and "child" not in step.options:
             codec = self._definition(step).code[step.name].result
             value = codec.dump(result, what=f"The result of {step.name!r}")
         self._notify(triggers.Resolve(ref, done, value, *_signed(reason, actor)), using, "resolve")
+
+    def dismiss(
+        self,
+        late: signals.LateSignal,
+        reason: str = "",
+        *,
+        actor: str = "",
+        using: str | None = None,
+    ) -> None:
+        """Say that a person has dealt with a late signal."""
+        self._notify(
+            triggers.Resolve(late.job, True, None, *_signed(reason, actor)), using, "dismiss"
+        )
 
     def _notify(self, notice: triggers.Notice, using: str | None, call: str) -> None:
         using = chosen_database(using, call=call)
@@ -151,7 +233,7 @@ class Run:
         return self.status in NEEDS_PERSON and sagas.is_stale(self._saga.id, self._state.events)
 
     def _require_person(self, verb: str) -> None:
-        if self.refresh().status not in NEEDS_PERSON:
+        if not any(job.mode is Mode.PARKED for job in self.refresh()._state.jobs.values()):
             raise WrongStatus(
                 f"{self.name} {self.key!r} is {self.status}. Only a saga that is failed or "
                 f"compensation_failed can be {verb}."
@@ -167,10 +249,11 @@ class Run:
         if self._started_in == options().database and sagas.by_id(self.id) is None:
             raise WrongTransaction(f"The start of {self.name} {self.key!r} was rolled back.")
 
+    def _results(self, step: Step[Any]) -> Results:
+        return Results(self._definition(step), self._state, Values(self._saga.id))
+
     def _definition(self, step: Step[Any]) -> Definition:
-        definition = registry.runnable().get(self._saga.shape)
-        if definition is None:
-            raise DefinitionError(f"This process lacks {self.name} v{self.version} as it started.")
+        definition = signals.definition_of(self._saga)
         if self._saga.pruned:
             raise NoResult(f"{self.name} {self.key!r} has been pruned, and its results with it.")
         if step.name not in definition.code:

@@ -1,7 +1,7 @@
 """The base class of every saga."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
@@ -11,11 +11,12 @@ from orchestrator.api.databases import chosen_database
 from orchestrator.api.run import Run
 from orchestrator.authoring import registry
 from orchestrator.authoring.names import checked_name
-from orchestrator.authoring.steps import Locks, Step, is_duration
+from orchestrator.authoring.steps import Step
+from orchestrator.authoring.values import Locks, Upgrade, is_duration
 from orchestrator.conf import options
 from orchestrator.core.state import Failure, Status
-from orchestrator.errors import DefinitionError, RunNotFound
-from orchestrator.execution import relay, starts
+from orchestrator.errors import DefinitionError, InvalidInput, RunNotFound
+from orchestrator.execution import inline, relay, starts
 from orchestrator.execution.attempt import Attempt, Context
 from orchestrator.store import ids, sagas
 
@@ -26,6 +27,7 @@ _SAGA_NAME = re.compile(r"[A-Za-z0-9_.:-]{1,100}")
 # A step's name goes into idempotency keys, which travel in HTTP headers of at most 255 characters.
 _STEP_NAME = re.compile(r"[A-Za-z0-9_]{1,100}")
 _PAGE = 200
+_PRIORITIES = "a whole number from -1000 to 1000"
 
 
 class Saga(Generic[Input]):
@@ -38,9 +40,14 @@ class Saga(Generic[Input]):
     version: ClassVar[int] = 1
     deadline: ClassVar[timedelta | None] = None
     locks: ClassVar[Locks | None] = None
+    priority: ClassVar[int] = 0
+    restarts: ClassVar[int] = 3
+    upgrades: ClassVar[Sequence[Upgrade]] = ()
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        # An inherited mapping would lead to the base class's steps, not to this version's.
+        cls.upgrades = vars(cls).get("upgrades", ())
         _check_class(cls)
         if cls.name:
             registry.register(cls)
@@ -49,15 +56,31 @@ class Saga(Generic[Input]):
         self.__attempt = attempt
 
     @classmethod
-    def start(cls, input: Input, *, key: str, using: str | None = None) -> Run:
+    def start(
+        cls,
+        input: Input,
+        *,
+        key: str,
+        using: str | None = None,
+        priority: int | None = None,
+        first_step_now: bool = False,
+    ) -> Run:
         """Start a saga as part of the caller's transaction, or return the one that has this key."""
         definition = registry.newest(_name_of(cls))
         key = checked_name(key, what="The key")
         stored = definition.input.dump(input, what=f"The input of {cls.name}")
         using = chosen_database(using, call="start")
-        draft = starts.draft(definition, key, stored)
+        priority = definition.saga.priority if priority is None else priority
+        if not _is_priority(priority):
+            raise InvalidInput(f"The priority is {priority!r}, not {_PRIORITIES}.")
+        draft = starts.draft(definition, key, stored, priority=priority)
+        if first_step_now:
+            first, latest = inline.start_with_first_step(draft, using=using)
+            return (
+                Run(first, key=key) if first else Run(latest.saga, latest.state, started_in=using)
+            )
         if using != options().database:
-            message = relay.StartSaga(draft.saga.id, draft.saga.shape, key, stored)
+            message = relay.StartSaga(draft.saga.id, draft.saga.shape, key, stored, priority)
             relay.send(message, using=using, label=ids.key_hash(cls.name, key))
         elif (first := starts.create(draft)) is not None:
             return Run(first, key=key)
@@ -85,12 +108,12 @@ class Saga(Generic[Input]):
 
     @cached_property
     def input(self) -> Input:
-        loaded: Input = self.__attempt.definition.input.load(self.__attempt.saga.input)
+        loaded: Input = self.__attempt.input()
         return loaded
 
     @cached_property
     def context(self) -> Context:
-        return self.__attempt.context()
+        return Context(self.__attempt)
 
     @property
     def idempotency_key(self) -> str:
@@ -104,9 +127,9 @@ class Saga(Generic[Input]):
 
     @property
     def failure(self) -> Failure:
-        """In an undo: why the saga is being undone."""
-        if (failure := self.__attempt.state.failure) is None:
-            raise AttributeError("self.failure can only be read in an undo.")
+        """In an undo: why the saga is being undone. In a remedy: why the remedied step failed."""
+        if (failure := self.__attempt.failure) is None:
+            raise AttributeError("self.failure can only be read in an undo or a remedy.")
         return failure
 
     @property
@@ -115,13 +138,18 @@ class Saga(Generic[Input]):
         return self.__attempt.in_doubt
 
     def result(self, step: Step[R]) -> R:
-        found: R = self.__attempt.result(step.name, or_none=False)
+        with self.__attempt.reading(step.name) as results:
+            found: R = results.read(step.name)
         return found
 
     def result_or_none(self, step: Step[R]) -> R | None:
-        """None for a step that was skipped or, in an undo, did not succeed."""
-        found: R | None = self.__attempt.result(step.name, or_none=True)
-        return found
+        """None for a step that was skipped or did not succeed."""
+        with self.__attempt.reading(step.name) as results:
+            return self.result(step) if results.has_succeeded(step.name) else None
+
+
+def _is_priority(value: object) -> bool:
+    return type(value) is int and abs(value) <= 1000
 
 
 def _name_of(cls: type[Saga[Any]]) -> str:
@@ -132,7 +160,7 @@ def _name_of(cls: type[Saga[Any]]) -> str:
 
 def _check_class(cls: type[Saga[Any]]) -> None:
     for step in (value for value in vars(cls).values() if isinstance(value, Step)):
-        for name in filter(None, (step.name, step.undo_name, step.check_name)):
+        for name in filter(None, (step.name, step.undo_name, step.check_name, step.late_name)):
             if hasattr(Saga, name):
                 raise DefinitionError(
                     f"{cls.__name__}.{name} would hide Saga.{name}. Give the method another name."
@@ -149,6 +177,13 @@ def _check_class(cls: type[Saga[Any]]) -> None:
         ),
         "version": (type(cls.version) is int and 0 < cls.version < 2**31, "a whole number from 1"),
         "deadline": (cls.deadline is None or is_duration(cls.deadline), "a positive timedelta"),
+        "priority": (_is_priority(cls.priority), _PRIORITIES),
+        "restarts": (type(cls.restarts) is int and cls.restarts >= 0, "a whole number from 0"),
+        "upgrades": (
+            isinstance(cls.upgrades, Sequence)
+            and all(isinstance(u, Upgrade) for u in cls.upgrades),
+            "a list of Upgrade(...)",
+        ),
         "locks": (cls.locks is None or isinstance(cls.locks, Locks), "a Locks(...)"),
     }
     for attribute, (valid, expected) in rules.items():

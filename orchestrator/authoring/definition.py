@@ -1,31 +1,25 @@
 """A saga class, compiled: its plan, its codecs, and what is wrong with it."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import cached_property
+from types import GenericAlias
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from orchestrator.authoring.codec import Codec
-from orchestrator.authoring.steps import Locks, Step
-from orchestrator.conf import options
-from orchestrator.core.plan import Kind, Plan, Policy, StepPlan
-from orchestrator.core.retry import Retry
+from orchestrator.authoring.planning import declared_steps, limits_of, plan_steps
+from orchestrator.authoring.steps import Step
+from orchestrator.authoring.values import Limit
+from orchestrator.core.plan import Kind, Plan
 from orchestrator.core.rules import broken_rules
-from orchestrator.errors import DefinitionError
-
-DEFAULT_TIMEOUT = timedelta(seconds=30)
-DEFAULT_CONCURRENCY = 64
-# Giving up on an undo or a retriable step calls a person, so they try for about 40 minutes.
-PERSISTENT = Retry(attempts=20)
-# The saga's own locks are taken by a first step with no action. No user step can have this name.
-LOCKS_STEP = "locks"
+from orchestrator.core.state import bounded
+from orchestrator.errors import DefinitionError, InvalidInput
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Code:
-    """The user's code for one step."""
+    """The user's code for one step. `item` is the codec of an item, or of a wait's signal."""
 
     step: Step[Any]
     result: Codec
@@ -33,10 +27,12 @@ class Code:
     undo: Callable[..., Any] | None
     undo_takes_result: bool
     check: Callable[..., Any] | None
+    late: Callable[..., Any] | None
+    limits: dict[str, Limit]
 
     @property
     def has_result(self) -> bool:
-        return self.step.action is not None and self.result.annotation is not type(None)
+        return self.result.annotation is not type(None)
 
 
 class Definition:
@@ -45,26 +41,28 @@ class Definition:
         self.problems: list[str] = []
         self.warnings: list[str] = []
         steps = declared_steps(saga)
-        if isinstance(saga.locks, Locks) and steps:
-            queue = steps[0].options.get("queue", "")
-            gate: Step[None] = Step(Kind.COMPENSABLE, None, {"locks": saga.locks, "queue": queue})
-            gate.name = LOCKS_STEP
-            steps.insert(0, gate)
+        self.input = self._codec("its input", lambda: _input_type(saga))
+        self.code = {step.name: self._code(step) for step in steps}
         self.plan = Plan(
             name=saga.name,
             version=saga.version,
-            steps=tuple(self._plan_steps(steps)),
-            deadline=saga.deadline.total_seconds() if saga.deadline else None,
+            steps=tuple(plan_steps(saga, steps, self._fallbacks(), self.problems)),
+            deadline=bounded(saga.deadline.total_seconds()) if saga.deadline else None,
+            restarts=saga.restarts,
         )
-        self.input = self._codec("its input", lambda: _input_type(saga))
-        self.code = {step.name: self._code(step) for step in steps}
         self.problems += broken_rules(self.plan)
+        self._check_signals()
+        self._check_upgrades()
 
     @cached_property
     def result_sources(self) -> dict[str, list[str]]:
         """For each step, its dependencies that have a single result."""
         plan = self.plan
-        sources = [s.name for s in plan.steps if self.code[s.name].has_result and not s.fans_out]
+        sources = [
+            s.name
+            for s in plan.steps
+            if self.code[s.name].has_result and not (s.fans_out or s.wait)
+        ]
         return {name: [s for s in sources if s in found] for name, found in plan.ancestors.items()}
 
     def require_sound(self) -> "Definition":
@@ -72,27 +70,41 @@ class Definition:
             raise DefinitionError("\n".join(f"{self.plan}: {fault}" for fault in self.problems))
         return self
 
-    def _plan_steps(self, steps: list[Step[Any]]) -> Iterator[StepPlan]:
-        seen: set[str] = set()
-        tips: list[str] = []  # depending on these is depending on every step so far
-        for step in steps:
-            given = step.options
-            after = [other.name for other in given["after"]] if "after" in given else tips
-            if missing := [name for name in after if name not in seen]:
+    def _fallbacks(self) -> dict[str, str]:
+        stored = {}
+        for name, code in self.code.items():
+            if (fallback := code.step.options.get("fallback")) is not None:
+                try:
+                    stored[name] = code.result.dump(fallback, what=f"the fallback of {name!r}")
+                except InvalidInput as error:
+                    self.problems.append(str(error))
+        return stored
+
+    def _check_signals(self) -> None:
+        for signal, steps in self.plan.waits.items():
+            options = [self.code[step.name].step.options for step in steps]
+            if len({(o["payload"], o.get("choices"), o.get("permission")) for o in options}) > 1:
                 self.problems.append(
-                    f"step {step.name!r} comes after {missing[0]!r}, which is not declared above "
-                    "it in this saga. Move it up, or correct after=[...]."
+                    f"the waits for {signal!r} expect different payloads, choices or permissions. "
+                    "Make them alike, or give the signals different names."
                 )
-                after = tips
-            after = after or ([LOCKS_STEP] if LOCKS_STEP in seen else [])
-            yield _plan_step(step, tuple(dict.fromkeys(after)))
-            seen.add(step.name)
-            tips = [name for name in tips if name not in after] + [step.name]
+
+    def _check_upgrades(self) -> None:
+        for upgrade in self.saga.upgrades:
+            named = {*upgrade.renamed.values(), *upgrade.skipped, *upgrade.results}
+            for name in sorted(named - self.code.keys()):
+                self.problems.append(
+                    f"its Upgrade(version={upgrade.version}) names {name!r}, which is not one of "
+                    "its steps. Correct the mapping."
+                )
 
     def _code(self, step: Step[Any]) -> Code:
         name, fans_out = step.name, "for_each" in step.options
-        undo = getattr(self.saga, step.undo_name) if step.undo_name else None
-        check = getattr(self.saga, step.check_name) if step.check_name else None
+        undo, check, late = (
+            getattr(self.saga, method) if method else None
+            for method in (step.undo_name, step.check_name, step.late_name)
+        )
+        undo = step.options.get("undo", undo)
         if step.kind is Kind.COMPENSABLE and step.action is not None:
             if undo is None and not step.options.get("no_undo"):
                 self.problems.append(
@@ -103,15 +115,22 @@ class Definition:
                 self.problems.append(f"step {name!r} says no_undo=True but has an undo. Drop one.")
         own = ("self", "item") if fans_out else ("self",)
         self._check_signature(step.action, own)
-        self._check_signature(undo, own, optional="result")
+        self._check_signature(undo, own, optional="" if "undo" in step.options else "result")
+        self._check_signature(late, ("self", "payload"))
         self._check_signature(check, own)
         takes_result = undo is not None and len(_parameters(undo)) > len(own)
-        if undo is not None and takes_result and step.options.get("external"):
+        gets_none = step.options.get("external") or step.undo_options.get("on_refusal")
+        if undo is not None and takes_result and gets_none:
             self._check_takes_none(name, undo)
         return Code(
             step=step,
-            result=self._codec(f"the result of {name!r}", lambda: _hint(step.action, "return")),
-            item=self._codec(f"the item of {name!r}", lambda: _hint(step.action, 1)),
+            late=late,
+            limits=limits_of(self.saga, step),
+            result=self._codec(f"the result of {name!r}", lambda: _result_type(step)),
+            item=self._codec(
+                f"the item of {name!r}",
+                lambda: step.options.get("payload") or _hint(step.action, 1),
+            ),
             undo=undo,
             undo_takes_result=takes_result,
             check=check,
@@ -144,48 +163,18 @@ class Definition:
     def _check_takes_none(self, name: str, undo: Callable[..., Any]) -> None:
         if not self._codec(f"the result in {undo.__name__!r}", lambda: _hint(undo, -1)).admits_none:
             self.warnings.append(
-                f"the undo of the external step {name!r} gets None when the action is in doubt. "
+                f"the undo of {name!r} gets None when the action is in doubt or was refused. "
                 "Add `| None` to its parameter, and find the effect by self.action_key."
             )
 
 
-def declared_steps(saga: type) -> list[Step[Any]]:
-    """In the order written, a base class's first. An override keeps its place."""
-    members = {name: value for cls in reversed(saga.__mro__) for name, value in vars(cls).items()}
-    return [value for value in members.values() if isinstance(value, Step)]
-
-
-def _plan_step(step: Step[Any], after: tuple[str, ...]) -> StepPlan:
+def _result_type(step: Step[Any]) -> Any:
     given = step.options
-    policy = _policy(given, retry=PERSISTENT if step.kind is Kind.RETRIABLE else Retry())
-    inherited: dict[str, Any] = {
-        name: given[name] for name in ("queue", "timeout") if name in given
-    }
-    undo = _policy({**inherited, **step.undo_options}, retry=PERSISTENT) if step.undo_name else None
-    return StepPlan(
-        name=step.name,
-        kind=step.kind,
-        after=after,
-        db=given.get("db"),
-        policy=policy,
-        undo=undo,
-        acts=step.action is not None,
-        conditional="when" in given,
-        fans_out="for_each" in given,
-        concurrency=given.get("concurrency", DEFAULT_CONCURRENCY),
-        takes_locks="locks" in given,
-        waits_for_locks="locks" not in given or given["locks"].wait,
-        has_check=step.check_name is not None,
-        settle=given.get("settle", options().settle).total_seconds(),
-    )
-
-
-def _policy(given: dict[str, Any], *, retry: Retry) -> Policy:
-    return Policy(
-        queue=given.get("queue", ""),
-        retry=given.get("retry", retry),
-        timeout=given.get("timeout", DEFAULT_TIMEOUT).total_seconds(),
-    )
+    if "child" in given:
+        return str  # the child's id
+    if "payload" in given:
+        return GenericAlias(list, given["payload"]) if given["until"] else given["payload"]
+    return type(None) if step.action is None else _hint(step.action, "return")
 
 
 def _parameters(method: Callable[..., Any]) -> list[str]:

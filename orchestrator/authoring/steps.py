@@ -1,10 +1,9 @@
 """The decorators that declare steps."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
-from datetime import timedelta
-from typing import Any, Generic, NotRequired, TypedDict, TypeVar, Unpack, overload
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar, Unpack, overload
 
+from orchestrator.authoring import options as o
 from orchestrator.core.plan import Kind
 from orchestrator.core.retry import Retry
 from orchestrator.errors import DefinitionError
@@ -14,68 +13,26 @@ R_co = TypeVar("R_co", covariant=True)
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-@dataclass(frozen=True)
-class Locks:
-    """The resources that a saga holds from here until it ends. They are taken together.
+class Step(Generic[R_co]):
+    """A step of a saga class. `R_co` is the type of its result.
 
-    When another saga holds one, this saga waits its turn, or with `wait=False` is refused.
+    A wait or child has no `kind` of its own: its place before or after the pivot gives it one.
     """
 
-    resources: Callable[[Any], str | Iterable[str]]
-    _: KW_ONLY
-    wait: bool = True
-
-    def __post_init__(self) -> None:
-        if not callable(self.resources):
-            raise DefinitionError(
-                "Locks takes a function of the saga: Locks(lambda self: f'order:{self.input.id}')."
-            )
-
-
-class UndoOptions(TypedDict, total=False):
-    queue: str
-    retry: Retry
-    timeout: timedelta
-
-
-class PivotOptions(UndoOptions, total=False):
-    db: str
-    external: bool
-    after: Sequence["Step[Any]"]
-    when: Callable[[Any], object]
-    locks: Locks
-    settle: timedelta
-
-
-class StepOptions(PivotOptions, total=False):
-    no_undo: bool
-
-
-class FanOut(TypedDict):
-    for_each: Callable[[Any], Iterable[Any]]
-    concurrency: NotRequired[int]
-
-
-class FanOutStepOptions(StepOptions, FanOut):
-    pass
-
-
-class FanOutRetriableOptions(PivotOptions, FanOut):
-    pass
-
-
-class Step(Generic[R_co]):
-    """A step of a saga class. `R_co` is the type of its result."""
-
-    def __init__(self, kind: Kind, action: Callable[..., Any] | None, options: dict[str, Any]):
+    def __init__(
+        self, kind: Kind | None, action: Callable[..., Any] | None, options: dict[str, Any]
+    ) -> None:
         self.kind = kind
         self.action = action
         self.options = options
-        self.name = getattr(action, "__name__", "")
+        self.name: str = getattr(action, "__name__", "")
         self.owner: type | None = None
         self.undo_name: str | None = None
-        self.undo_options: UndoOptions = {}
+        self.undo_options: dict[str, Any] = {}
         self.check_name: str | None = None
+        self.check_retry: Retry | None = None
+        self.late_name: str | None = None
+        self.late_options: dict[str, Any] = {}
 
     def __set_name__(self, owner: type, name: str) -> None:
         if self.owner is None:
@@ -87,31 +44,64 @@ class Step(Generic[R_co]):
     @overload
     def undo(self, method: F, /) -> F: ...
     @overload
-    def undo(self, /, **options: Unpack[UndoOptions]) -> Callable[[F], F]: ...
-    def undo(self, method: Any = None, /, **options: Unpack[UndoOptions]) -> Any:
+    def undo(self, /, **options: Unpack[o.UndoOptions]) -> Callable[[F], F]: ...
+    def undo(self, method: Any = None, /, **options: Any) -> Any:
         """Declare the method that reverses this step."""
-        _check_options(f"the undo of {self.name!r}", dict(options), UndoOptions)
+        o.check_options(f"undo of {self.name!r}", options, o.UndoOptions)
 
         def declare(method: F) -> F:
-            if self.kind is not Kind.COMPENSABLE:
+            what = f"undo {method.__name__!r}"
+            if self.kind in (Kind.PIVOT, Kind.RETRIABLE):
                 raise DefinitionError(
-                    f"Step {self.name!r} is a @{self.kind}, so its undo {method.__name__!r} could "
-                    "never run. Remove the undo, or make the step a @step before the pivot."
+                    f"Step {self.name!r} is a @{self.kind}, so its {what} could never run. "
+                    "Remove the undo, or make the step a @step before the pivot."
                 )
+            if "child" in self.options:
+                raise DefinitionError(
+                    f"Remove the {what}: a child saga is undone by its own undos."
+                )
+            if o.names_medium(options) or not o.names_medium(self.options):
+                o.check_medium(what, options)
             self.undo_name = self._attach(method, "undo", self.undo_name)
             self.undo_options = options
             return method
 
         return declare if method is None else declare(method)
 
-    def check(self, method: F) -> F:
+    @overload
+    def check(self, method: F, /) -> F: ...
+    @overload
+    def check(self, /, *, retry: Retry) -> Callable[[F], F]: ...
+    def check(self, method: Any = None, /, **options: Any) -> Any:
         """Declare the method that finds out whether an external pivot in doubt happened."""
-        if self.kind is not Kind.PIVOT or not self.options.get("external"):
-            raise DefinitionError(
-                f"Step {self.name!r} cannot have a check: only a @pivot(external=True) needs one."
-            )
-        self.check_name = self._attach(method, "check", self.check_name)
-        return method
+
+        def declare(method: F) -> F:
+            o.check_options(f"check {method.__name__!r}", options, o.CheckOptions)
+            if self.kind is not Kind.PIVOT or not self.options.get("external"):
+                raise DefinitionError(
+                    f"Step {self.name!r} cannot have a check: only a @pivot(external=True) "
+                    "needs one."
+                )
+            self.check_name = self._attach(method, "check", self.check_name)
+            self.check_retry = options.get("retry")
+            return method
+
+        return declare if method is None else declare(method)
+
+    def late(self, *bare: Any, **options: Unpack[o.RunOptions]) -> Callable[[F], F]:
+        """Declare the method that takes this wait's signal if it comes when the wait is over."""
+
+        def declare(method: F) -> F:
+            what = f"late handler {method.__name__!r}"
+            if not self.options.get("signal"):
+                raise DefinitionError(f"The {what} belongs on a wait_for(...) or ask(...).")
+            o.check_options(what, dict(options), o.RunOptions)
+            o.check_medium(what, dict(options))
+            self.late_name = self._attach(method, "late handler", self.late_name)
+            self.late_options = dict(options)
+            return method
+
+        return _refusing_bare_use(declare, bare)
 
     def _attach(self, method: Callable[..., Any], role: str, existing: str | None) -> str:
         if self.owner is not None:
@@ -131,29 +121,45 @@ class Step(Generic[R_co]):
 
 @overload
 def step(
-    **options: Unpack[FanOutStepOptions],
+    **options: Unpack[o.FanOutStepOptions],
 ) -> Callable[[Callable[[Any, Any], R]], Step[list[R]]]: ...
 @overload
-def step(**options: Unpack[StepOptions]) -> Callable[[Callable[[Any], R]], Step[R]]: ...
+def step(**options: Unpack[o.StepOptions]) -> Callable[[Callable[[Any], R]], Step[R]]: ...
 def step(*bare: Any, **options: Any) -> Any:
     """A step that is undone if the saga fails later."""
-    return _declare(Kind.COMPENSABLE, bare, options, FanOutStepOptions)
+    return _declare(Kind.COMPENSABLE, bare, options, o.FanOutStepOptions)
 
 
-def pivot(*bare: Any, **options: Unpack[PivotOptions]) -> Callable[[Callable[[Any], R]], Step[R]]:
+def pivot(*bare: Any, **options: Unpack[o.PivotOptions]) -> Callable[[Callable[[Any], R]], Step[R]]:
     """The point of no return: once it has succeeded, nothing is undone."""
-    return _declare(Kind.PIVOT, bare, dict(options), PivotOptions)
+    return _declare(Kind.PIVOT, bare, dict(options), o.PivotOptions)
 
 
 @overload
 def retriable(
-    **options: Unpack[FanOutRetriableOptions],
+    **options: Unpack[o.FanOutRetriableOptions],
 ) -> Callable[[Callable[[Any, Any], R]], Step[list[R]]]: ...
 @overload
-def retriable(**options: Unpack[PivotOptions]) -> Callable[[Callable[[Any], R]], Step[R]]: ...
+def retriable(**options: Unpack[o.RetriableOptions]) -> Callable[[Callable[[Any], R]], Step[R]]: ...
 def retriable(*bare: Any, **options: Any) -> Any:
     """A step after the pivot. If it cannot succeed, the saga stops for a person."""
-    return _declare(Kind.RETRIABLE, bare, options, FanOutRetriableOptions)
+    return _declare(Kind.RETRIABLE, bare, options, o.FanOutRetriableOptions)
+
+
+def undo_only(
+    *bare: Any, **options: Unpack[o.UndoOnlyOptions]
+) -> Callable[[Callable[[Any], object]], Step[None]]:
+    """A step with no action. Its method runs if the saga is undone after it has come this far."""
+    as_step = _declare(Kind.COMPENSABLE, bare, dict(options), o.UndoOnlyOptions)
+
+    def declare(method: Callable[[Any], object]) -> Step[None]:
+        declared = as_step(method)
+        declared.action, declared.undo_name = None, declared.name
+        declared.undo_options = {k: v for k, v in options.items() if k not in ("after", "when")}
+        declared.options["undo"] = method
+        return declared
+
+    return declare
 
 
 def _declare(
@@ -161,52 +167,15 @@ def _declare(
 ) -> Callable[[Callable[..., Any]], Step[Any]]:
     def declare(method: Callable[..., Any]) -> Step[Any]:
         what = f"step {getattr(method, '__name__', method)!r}"
-        _check_options(what, options, allowed)
-        if ("db" in options) == bool(options.get("external")):
-            raise DefinitionError(
-                f"The {what} must say either db=<alias> or external=True. Use db= when all its "
-                "effects are writes to that database: it then runs in a transaction and takes "
-                "effect at most once. Use external=True when it calls anything else: it then runs "
-                "at least once, and must pass on self.idempotency_key."
-            )
-        return Step(kind, method, options)
+        o.check_options(what, options, allowed)
+        o.check_medium(what, options)
+        return Step(kind, method, dict(options))
 
+    return _refusing_bare_use(declare, bare)
+
+
+def _refusing_bare_use(declare: F, bare: tuple[Any, ...]) -> F:
     if bare:
         declare(bare[0])
         raise DefinitionError("A step's options are keyword arguments.")
     return declare
-
-
-def _is_name(value: object) -> bool:
-    return isinstance(value, str) and bool(value.strip())
-
-
-def is_duration(value: object) -> bool:
-    return isinstance(value, timedelta) and value > timedelta(0)
-
-
-_EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "db": (_is_name, "a database alias"),
-    "queue": (_is_name, "a queue name"),
-    "retry": (lambda value: isinstance(value, Retry), "a Retry(...)"),
-    "timeout": (is_duration, "a positive timedelta"),
-    "settle": (is_duration, "a positive timedelta"),
-    "when": (callable, "a function of the saga"),
-    "for_each": (callable, "a function of the saga"),
-    "concurrency": (lambda value: isinstance(value, int) and value > 0, "a whole number from 1"),
-    "locks": (lambda value: isinstance(value, Locks), "a Locks(...)"),
-    "after": (
-        lambda value: isinstance(value, list | tuple) and all(isinstance(v, Step) for v in value),
-        "a list of steps declared above it",
-    ),
-}
-
-
-def _check_options(what: str, options: dict[str, Any], allowed: type) -> None:
-    for name, value in options.items():
-        if name not in allowed.__annotations__:
-            known = ", ".join(sorted(allowed.__annotations__))
-            raise DefinitionError(f"The {what} cannot take {name}=. Its options are {known}.")
-        valid, expected = _EXPECTED.get(name, (lambda v: isinstance(v, bool), "True or False"))
-        if not valid(value):
-            raise DefinitionError(f"The {what} has {name}={value!r}, which must be {expected}.")

@@ -1,82 +1,126 @@
 """The life of a job: claims, retries, and the way to a final outcome."""
 
-from msgspec.structs import replace
-
-from orchestrator.core import endings
+from orchestrator.core import children, endings
 from orchestrator.core import events as e
 from orchestrator.core import outcomes as o
-from orchestrator.core.decision import Decision, policy_of
+from orchestrator.core.decision import Decision
+from orchestrator.core.effects import LeaveGates
 from orchestrator.core.retry import Retry
 from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref, State
-from orchestrator.core.triggers import Claim, Report
+from orchestrator.core.triggers import Call, Claim, Hold, Report
 
 # A step that breaks its own connection every time must still run out of attempts.
 _FORGIVEN_DISRUPTIONS = 5
 _OUTAGE = Retry()
 _LOST = Failure("worker_lost", "the worker died or stalled, and its lease ran out")
+_POLLED_OUT = Failure("timeout", "it was still pending when its time for polling ran out")
+# A refusal is an answer, so it shows a breaker that the service is up.
+_HEALTH: dict[type, bool] = {
+    **dict.fromkeys((o.Done, o.Unstorable, o.Refused, o.Absent), True),
+    **dict.fromkeys((o.Errored, o.NotYet), False),
+}
 
 
 def claimable(state: State, queue: str, now: float) -> list[Job]:
-    return [j for j in state.jobs.values() if j.queue == queue and j.idle and j.ready_at <= now]
+    return [j for j in state.jobs.values() if j.queue == queue and j.ready and j.ready_at <= now]
 
 
 def claim(decision: Decision, trigger: Claim) -> None:
     """The state wins over the message: a claim takes only a job that is due and that none holds."""
     job = decision.state.jobs.get(trigger.job.id)
-    if job is not None and job.idle and job.ready_at <= decision.now:
-        decision.emit(e.AttemptStarted(job.ref, trigger.holder, trigger.shared))
+    if job is not None and job.ready and job.ready_at <= decision.now:
+        decision.emit(
+            e.AttemptStarted(job.ref, trigger.holder, trigger.shared, trigger.gates, trigger.probe)
+        )
+
+
+def hold(decision: Decision, trigger: Hold) -> None:
+    if (job := decision.state.jobs.get(trigger.job.id)) is not None and job.ready:
+        decision.emit(e.Held(job.ref, trigger.gate))
+
+
+def call(decision: Decision, trigger: Call) -> None:
+    if (job := decision.state.jobs.get(trigger.job)) is not None and job.held:
+        decision.emit(e.Called(job.ref))
 
 
 def report(decision: Decision, trigger: Report) -> None:
     ref, outcome = trigger.job, trigger.outcome
-    job = decision.state.jobs.get(ref.id)
-    external = ref.op is not Op.PREPARE and decision.plan.by_name[ref.step].external
+    if (step := decision.plan.by_name.get(ref.step)) is None:
+        return  # an upgrade has renamed it, and only steps that are over can be upgraded
+    job_id, policy = ref.id, step.policies[ref.op]
+    job = decision.state.jobs.get(job_id)
     # An effect is a fact whoever reports it. Everything else counts only from the lease's holder.
-    if isinstance(outcome, o.Done) and outcome.found is not False:
+    if isinstance(outcome, o.Done) and outcome.found is not False and policy.medium:
         endings.succeed(decision, ref, outcome)
-    elif isinstance(outcome, o.Unstorable) and external:
-        endings.succeed_without_result(decision, ref, _located(decision, ref, outcome.error))
+    elif isinstance(outcome, o.Unstorable) and policy.external:
+        endings.succeed_without_result(decision, ref, decision.locate(ref, outcome.error))
     elif job is not None and job.holder == trigger.holder:
-        _conclude(decision, job, outcome, external=external)
+        _conclude(decision, job, outcome, external=policy.external)
+    if job is not None and job.gates and job.holder is not None:
+        after = decision.state.jobs.get(job_id)
+        if after is None or after.holder is None:
+            healthy = bool(after and after.polling) or _HEALTH.get(type(outcome))
+            decision.effects.append(LeaveGates(job_id, job.gates, healthy))
 
 
 def _conclude(decision: Decision, job: Job, outcome: o.Outcome, *, external: bool) -> None:
     ref = job.ref
+
+    def note(error: Failure, *, counted: bool = True, doubt: bool = False) -> None:
+        alone = isinstance(outcome, o.Lost)
+        decision.emit(e.AttemptFailed(ref, decision.locate(ref, error), counted, doubt, alone))
+
     match outcome:
         case o.Done():
             endings.succeed(decision, ref, outcome)
         case o.Planned():
             endings.prepare(decision, ref, outcome)
+        case o.Spawn():
+            children.start(decision, job, outcome)
+        case o.Unmet():
+            decision.emit(e.Waiting(ref, job.until))
         case o.Unreached():
             decision.emit(e.HandedBack(ref))
         case o.Absent():
             endings.find_absent(decision, job)
         case o.Refused(error) if not job.doubt:
-            endings.fail(decision, ref, _located(decision, ref, error), Effect.REFUSED)
+            endings.fail(decision, ref, decision.locate(ref, error), Effect.REFUSED)
         case o.Refused(error) | o.Unstorable(error):
-            decision.emit(e.AttemptFailed(ref, _located(decision, ref, error)))
+            note(error)
             _give_up(decision, ref)
+        case o.NotYet(_, after) if (poll := _poll(decision, job)) and job.until is not None:
+            if decision.now < job.until:
+                pause = poll[0] if after is None else max(after, 0.0)
+                decision.emit(e.StillPending(ref, min(decision.now + pause, job.until)))
+            else:
+                note(_POLLED_OUT)
+                _give_up(decision, ref)
         case o.NotYet(error, after):
-            decision.emit(e.AttemptFailed(ref, _located(decision, ref, error)))
+            note(error, counted=not job.probe)
             _retry(decision, ref, after=after)
         case o.Errored(error):
-            decision.emit(e.AttemptFailed(ref, _located(decision, ref, error), doubt=external))
+            note(error, counted=not job.probe, doubt=external)
             _retry(decision, ref)
         case o.Lost():
-            error = _located(decision, ref, _LOST)
-            decision.emit(e.AttemptFailed(ref, error, not job.shared, external, alone=True))
+            note(_LOST, counted=not job.shared, doubt=external)
             _retry(decision, ref, after=0.0)
         case o.Disrupted(error, began):
             counted = began and job.executions - job.attempts >= _FORGIVEN_DISRUPTIONS
-            error = _located(decision, ref, error)
-            decision.emit(e.AttemptFailed(ref, error, counted, doubt=external and began))
+            note(error, counted=counted, doubt=external and began)
             pause = _OUTAGE.pause(min(job.executions, 5), seed=decision.state.id)
             _retry(decision, ref, after=pause)
 
 
+def _poll(decision: Decision, job: Job) -> tuple[float, float] | None:
+    acting = job.ref.op is Op.DO and job.mode is Mode.RUN
+    return decision.plan.by_name[job.ref.step].poll if acting else None
+
+
 def _retry(decision: Decision, ref: Ref, *, after: float | None = None) -> None:
     job = decision.state.jobs[ref.id]
-    retry = policy_of(decision.plan, ref).retry
+    step = decision.plan.by_name[ref.step]
+    retry = step.check if step.check and job.mode is Mode.CHECK else step.policies[ref.op].retry
     # Settling has no budget: until it succeeds, nobody knows what there is to undo.
     if job.attempts >= retry.attempts and job.mode is not Mode.SETTLE:
         _give_up(decision, ref)
@@ -88,16 +132,10 @@ def _retry(decision: Decision, ref: Ref, *, after: float | None = None) -> None:
 
 def _give_up(decision: Decision, ref: Ref) -> None:
     job = decision.state.jobs[ref.id]
-    step = decision.plan.by_name[ref.step]
-    if ref.op is not Op.PREPARE and not step.external:
+    if decision.plan.policy(ref).db:
         decision.emit(e.Rescheduled(ref, decision.now, Mode.SETTLE))
-    elif job.doubt and step.has_check and job.mode is Mode.RUN:
+    elif job.doubt and decision.plan.by_name[ref.step].check and job.mode is Mode.RUN:
         decision.emit(e.Rescheduled(ref, decision.now, Mode.CHECK))
     else:
         assert job.error is not None
-        endings.fail(decision, ref, job.error, Effect.DOUBT if job.doubt else Effect.NONE)
-
-
-def _located(decision: Decision, ref: Ref, error: Failure) -> Failure:
-    item = ref.item if decision.plan.by_name[ref.step].fans_out else None
-    return replace(error, step=ref.step, item=None if ref.op is Op.PREPARE else item)
+        endings.fail(decision, ref, job.error, Effect.DOUBT if job.doubt else Effect.FAILED)

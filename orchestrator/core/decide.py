@@ -1,6 +1,6 @@
 """The one entry to the state machine."""
 
-from orchestrator.core import attempts, interventions, locking, progress
+from orchestrator.core import attempts, children, interventions, locking, progress, upgrades, waits
 from orchestrator.core import events as e
 from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
@@ -21,7 +21,21 @@ def decide(plan: Plan, state: State, trigger: t.Trigger, now: float) -> Decision
         case t.Report():
             attempts.report(decision, trigger)
         case t.Start() if not state.events:
-            decision.emit(e.Started(trigger.id, plan.deadline))
+            decision.emit(e.Started(trigger.id, plan.deadline, trigger.parent, trigger.locks))
+        case t.Hold():
+            attempts.hold(decision, trigger)
+        case t.Call():
+            attempts.call(decision, trigger)
+        case t.Signal():
+            waits.receive(decision, trigger)
+        case t.Extend():
+            interventions.extend(decision, trigger)
+        case t.ChildEnded():
+            children.take_ending(decision, trigger)
+        case t.Unwind():
+            children.unwind(decision, trigger)
+        case t.Upgrade():
+            upgrades.upgrade(decision, trigger)
         case t.Cancel():
             interventions.cancel(decision, trigger)
         case t.Resume():

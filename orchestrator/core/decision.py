@@ -1,9 +1,11 @@
 """A decision in the making: the events so far, and the state that they lead to."""
 
+from msgspec.structs import replace
+
 from orchestrator.core import events as e
-from orchestrator.core.effects import SideEffect, StopWaitingForLocks
+from orchestrator.core.effects import Keep, SideEffect, StopWaitingForLocks, payload_name
 from orchestrator.core.evolve import apply, copy
-from orchestrator.core.plan import Plan, Policy
+from orchestrator.core.plan import Plan
 from orchestrator.core.state import Failure, Op, Phase, Ref, State
 
 
@@ -22,14 +24,32 @@ class Decision:
         self.events.append(event)
 
     def queue(self, job: Ref) -> None:
-        self.emit(e.Queued(job, policy_of(self.plan, job).queue, self.now))
+        step = self.plan.by_name[job.step]
+        ready_at = max(self.now, self.state.not_before)
+        until = ready_at + step.poll[1] if step.poll and job.op is Op.DO else None
+        self.emit(e.Queued(job, step.policies[job.op].queue, ready_at, until))
+
+    def keep(self, job: Ref, value: str | None) -> None:
+        if value is not None:
+            self.effects.append(Keep(payload_name(self.state, job, "result"), value))
+
+    def locate(self, job: Ref, error: Failure) -> Failure:
+        has_item = self.plan.by_name[job.step].fans_out and job.op is not Op.PREPARE
+        return replace(error, step=job.step, item=job.item if has_item else None)
 
     def turn(self, cause: Failure) -> None:
-        """Begin to compensate. The first cause stands."""
-        if self.state.failure is None:
+        """Begin to compensate. The first cause stands, unless all it asked for was a restart."""
+        if cause.restart and self.state.generation >= self.plan.restarts:
+            cause = replace(cause, restart=False)
+        if self.state.failure is None or (self.state.failure.restart and not cause.restart):
             self.emit(e.Turned(cause))
             if any(step.phase is Phase.LOCKING for step in self.state.steps.values()):
                 self.effects.append(StopWaitingForLocks())
+
+    @property
+    def lost_cause(self) -> bool:
+        """Whether the saga is being undone for good."""
+        return self.state.failure is not None and not self.state.failure.restart
 
     @property
     def past_pivot(self) -> bool:
@@ -37,8 +57,3 @@ class Decision:
             return False
         progress = self.state.steps.get(self.plan.pivot.name)
         return progress is not None and progress.over
-
-
-def policy_of(plan: Plan, job: Ref) -> Policy:
-    step = plan.by_name[job.step]
-    return step.undo if job.op is Op.UNDO and step.undo else step.policy

@@ -1,10 +1,13 @@
 """Writes that commit together with a decision's state and events."""
 
-from orchestrator.core.state import Ref, Value
+from typing import Literal
+
+from orchestrator.core.state import Ref, State, Value
+from orchestrator.core.triggers import Notice
 
 
 class Keep(Value, frozen=True):
-    """Store a payload under a name, once."""
+    """Store a payload under a name."""
 
     name: str
     value: str
@@ -24,12 +27,51 @@ class FreeLocks(Value, frozen=True):
     pass
 
 
-SideEffect = Keep | AskForLocks | StopWaitingForLocks | FreeLocks
+class StartChild(Value, frozen=True):
+    job: Ref
+    child: str
+    key: str
+    input: str
 
 
-def result_name(job: Ref) -> str:
-    return f"{job.generation}:{job.step}:{job.item}:result"
+class NotifyChild(Value, frozen=True):
+    id_payload: str  # the payload that holds the child's id
+    notice: Notice
 
 
-def item_name(job: Ref) -> str:
-    return f"{job.generation}:{job.step}:{job.item}:item"
+class NotifyParent(Value, frozen=True):
+    parent: str
+    notice: Notice
+
+
+class LeaveGates(Value, frozen=True):
+    job: str
+    gates: tuple[str, ...]
+    healthy: bool | None  # what the attempt showed of the service behind them, if anything
+
+
+class StirGates(Value, frozen=True):
+    """These gates may have room for jobs that they hold."""
+
+    gates: tuple[str, ...]
+
+
+SideEffect = (
+    Keep
+    | AskForLocks
+    | StopWaitingForLocks
+    | FreeLocks
+    | StartChild
+    | NotifyChild
+    | NotifyParent
+    | LeaveGates
+    | StirGates
+)
+
+
+def payload_name(state: State, job: Ref, part: Literal["result", "item", "failure"]) -> str:
+    return f"{job.generation}:{state.stored(job).step}:{job.item}:{part}"
+
+
+def signal_name(number: int) -> str:
+    return f"signal:{number}"

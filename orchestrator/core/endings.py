@@ -1,9 +1,11 @@
 """What a job's final outcome means for its saga, late successes included."""
 
+import msgspec
+
 from orchestrator.core import events as e
 from orchestrator.core import outcomes as o
 from orchestrator.core.decision import Decision
-from orchestrator.core.effects import AskForLocks, Keep, item_name, result_name
+from orchestrator.core.effects import AskForLocks, Keep, payload_name
 from orchestrator.core.plan import Kind
 from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref, Verdict
 
@@ -19,9 +21,10 @@ def prepare(decision: Decision, ref: Ref, planned: o.Planned) -> None:
         decision.emit(e.Skipped(ref.step))
         return
     count = 1 if planned.items is None else len(planned.items)
-    decision.emit(e.Prepared(ref.step, count, planned.locks))
+    decision.emit(e.Prepared(ref.step, count, planned.locks, planned.until, planned.limit_keys))
     for index, item in enumerate(planned.items or ()):
-        decision.effects.append(Keep(item_name(Ref(ref.step, Op.DO, index, ref.generation)), item))
+        action = Ref(ref.step, Op.DO, index, ref.generation)
+        decision.effects.append(Keep(payload_name(decision.state, action, "item"), item))
     if planned.locks:
         wait = decision.plan.by_name[ref.step].waits_for_locks
         decision.effects.append(AskForLocks(ref.step, planned.locks, wait))
@@ -29,34 +32,51 @@ def prepare(decision: Decision, ref: Ref, planned: o.Planned) -> None:
 
 def succeed(decision: Decision, ref: Ref, done: o.Done) -> None:
     job = decision.state.jobs.get(ref.id)
-    if ref.op is Op.UNDO:
-        if job is not None:
-            _undone(decision, job, done.found)
-    elif job is None or overruled(decision, job):
+    if job is None or job.stray:
         _succeed_late(decision, ref, done.value)
+    elif ref.op is Op.UNDO:
+        _undone(decision, job, done.found)
     else:
         decision.emit(e.Succeeded(ref))
-        _keep(decision, ref, done.value)
+        decision.keep(ref, done.value)
 
 
 def succeed_without_result(decision: Decision, ref: Ref, error: Failure) -> None:
     """The effect happened, so it is treated as one in doubt: undone blind, or shown to a person."""
     job = decision.state.jobs.get(ref.id)
-    if job is None or overruled(decision, job):
+    if job is None or job.stray:
         _succeed_late(decision, ref, None)
+        return
+    decision.emit(e.AttemptFailed(ref, error, doubt=True))
+    if ref.step in decision.plan.remedied:
+        decision.emit(e.Parked(ref, error))  # there is nothing to remedy
     else:
-        decision.emit(e.AttemptFailed(ref, error, doubt=True))
         fail(decision, ref, error, Effect.DOUBT)
 
 
 def fail(decision: Decision, ref: Ref, error: Failure, effect: Effect) -> None:
     step = decision.plan.by_name[ref.step]
-    unknown_pivot = step.kind is Kind.PIVOT and effect is Effect.DOUBT
-    if ref.op is Op.UNDO or step.kind is Kind.RETRIABLE or unknown_pivot:
-        decision.emit(e.Parked(ref, error, sealed=not step.external))
+    unknown = effect is Effect.DOUBT
+    # Partial success needs to know which items count, so an item in doubt is a real failure.
+    tolerated = (step.partial and not unknown and not error.restart) or (
+        step.name in decision.plan.remedied
+    )
+    if tolerated and ref.op is Op.DO:
+        decision.emit(e.Failed(ref, error, effect))
+        stored = msgspec.json.encode(error).decode()
+        decision.effects.append(Keep(payload_name(decision.state, ref, "failure"), stored))
+    elif (
+        ref.op in (Op.UNDO, Op.LATE)
+        or step.kind is Kind.RETRIABLE
+        or (step.kind is Kind.PIVOT and unknown)
+    ):
+        spent_key = bool(step.policies[ref.op].db or step.child)
+        decision.emit(e.Parked(ref, error, sealed=spent_key))
     else:
         decision.emit(e.Failed(ref, error, effect))
-        decision.turn(decision.state.interruption or error)
+        # What only fails because it is being withdrawn is no reason to give up a restart.
+        if decision.state.failure is None:
+            decision.turn(decision.state.interruption or error)
 
 
 def find_absent(decision: Decision, job: Job) -> None:
@@ -64,18 +84,7 @@ def find_absent(decision: Decision, job: Job) -> None:
         _look_again(decision, job.ref)
     else:
         error = job.error or Failure("abandoned", "no attempt committed", job.ref.step)
-        fail(decision, job.ref, error, Effect.NONE)
-
-
-def overruled(decision: Decision, job: Job) -> bool:
-    """Whether this is a pivot that succeeded after its saga had begun to compensate."""
-    is_pivot = decision.plan.by_name[job.ref.step].kind is Kind.PIVOT
-    return is_pivot and job.ref.op is Op.DO and decision.state.failure is not None
-
-
-def _keep(decision: Decision, ref: Ref, value: str | None) -> None:
-    if value is not None:
-        decision.effects.append(Keep(result_name(ref), value))
+        fail(decision, job.ref, error, Effect.FAILED)
 
 
 def _look_again(decision: Decision, ref: Ref) -> None:
@@ -94,14 +103,19 @@ def _undone(decision: Decision, job: Job, found: bool | None) -> None:
 
 
 def _succeed_late(decision: Decision, ref: Ref, value: str | None) -> None:
-    if decision.state.steps[ref.step].unit(ref.item).effect is Effect.APPLIED:
+    state = decision.state
+    # A saga starts over only once no action of the old generation can have an effect left.
+    if ref.op is not Op.DO or ref.generation != state.generation:
+        return
+    if state.steps[ref.step].unit(ref.item).effect is Effect.APPLIED:
         return
     decision.emit(e.SucceededLate(ref))
-    _keep(decision, ref, value)
-    if decision.plan.by_name[ref.step].kind is Kind.PIVOT:
-        _ask_a_person(decision, ref, "the pivot succeeded after it had been settled as not done")
-    else:
+    decision.keep(ref, value)
+    if decision.plan.by_name[ref.step].kind is Kind.COMPENSABLE:
         _catch_up(decision, ref)
+    else:
+        why = "it succeeded after the saga had gone on as if it had not"
+        decision.emit(e.Strayed(ref, decision.locate(ref, Failure("late_success", why))))
 
 
 def _catch_up(decision: Decision, ref: Ref) -> None:
@@ -115,17 +129,10 @@ def _catch_up(decision: Decision, ref: Ref) -> None:
             return  # its second look may yet find the effect, and ends up here again
         decision.emit(e.Succeeded(earlier))
     again = Ref(ref.step, Op.UNDO, ref.item, ref.generation, unit.round + 1)
-    if unit.verdict is Verdict.NOTHING:
-        decision.queue(again)
-    else:
-        _ask_a_person(
-            decision,
-            again,
+    decision.queue(again)
+    if unit.verdict is Verdict.SILENT:
+        why = (
             "the action succeeded after its undo had run, and the undo did not return whether it "
-            "found anything to reverse",
+            "found anything to reverse"
         )
-
-
-def _ask_a_person(decision: Decision, ref: Ref, why: str) -> None:
-    decision.queue(ref)
-    decision.emit(e.Parked(ref, Failure("late_success", why, ref.step)))
+        decision.emit(e.Parked(again, decision.locate(ref, Failure("late_success", why))))

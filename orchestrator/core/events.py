@@ -1,6 +1,6 @@
 """The facts that make up a saga's history. They hold no inputs or results."""
 
-from orchestrator.core.state import Effect, Failure, Mode, Ref, Status, Value, Verdict
+from orchestrator.core.state import Effect, Failure, Mode, Parent, Ref, Status, Value, Verdict
 
 
 def _snake_case(name: str) -> str:
@@ -18,18 +18,23 @@ class Tagged(Value, frozen=True, tag=_snake_case, tag_field="kind"):
 class Started(Tagged, frozen=True):
     id: str
     deadline: float | None = None
+    parent: Parent | None = None
+    locks: dict[str, int] = {}  # its parent's
 
 
 class Queued(Tagged, frozen=True):
     job: Ref
     queue: str = ""
     ready_at: float = 0.0
+    until: float | None = None
 
 
 class AttemptStarted(Tagged, frozen=True):
     job: Ref
     holder: str
     shared: bool = False
+    gates: tuple[str, ...] = ()
+    probe: bool = False
 
 
 class HandedBack(Tagged, frozen=True):
@@ -86,12 +91,82 @@ class Parked(Tagged, frozen=True):
 class Resumed(Tagged, frozen=True):
     job: Ref
     ready_at: float
+    until: float | None = None
+
+
+class Strayed(Tagged, frozen=True):
+    """An action succeeded after the saga had acted on its failure in a way that it cannot undo."""
+
+    job: Ref
+    error: Failure
+
+
+class StillPending(Tagged, frozen=True):
+    job: Ref
+    ready_at: float
+
+
+class Held(Tagged, frozen=True):
+    job: Ref
+    gate: str
+
+
+class Called(Tagged, frozen=True):
+    job: Ref
+
+
+class Waiting(Tagged, frozen=True):
+    job: Ref
+    until: float | None = None
+
+
+class TimedOut(Tagged, frozen=True):
+    """A wait gave up, and its saga goes on with the fallback."""
+
+    job: Ref
+
+
+class SignalReceived(Tagged, frozen=True):
+    name: str
+    id: str | None = None
+    actor: str = ""
+    choice: str = ""
+
+
+class SignalTaken(Tagged, frozen=True):
+    job: Ref
+    number: int
+
+
+class Extended(Tagged, frozen=True):
+    until: float
+    job: Ref | None = None  # a wait; without one, the saga's deadline
+
+
+class ChildStarted(Tagged, frozen=True):
+    job: Ref
+    child: str
+
+
+class ChildRecalled(Tagged, frozen=True):
+    job: Ref
+
+
+class StartedOver(Tagged, frozen=True):
+    not_before: float
+
+
+class Upgraded(Tagged, frozen=True):
+    version: int
+    names: dict[str, str]  # the new name of each step that is kept
 
 
 class Prepared(Tagged, frozen=True):
     step: str
     count: int = 1
     locks: tuple[str, ...] = ()
+    until: float | None = None
+    limit_keys: dict[str, str] = {}
 
 
 class Skipped(Tagged, frozen=True):
@@ -159,6 +234,19 @@ Event = (
     | SucceededLate
     | Parked
     | Resumed
+    | Strayed
+    | StillPending
+    | Held
+    | Called
+    | Waiting
+    | TimedOut
+    | SignalReceived
+    | SignalTaken
+    | Extended
+    | ChildStarted
+    | ChildRecalled
+    | StartedOver
+    | Upgraded
     | Prepared
     | Skipped
     | Passed

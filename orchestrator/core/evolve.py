@@ -9,6 +9,7 @@ from orchestrator.core import events as e
 from orchestrator.core.state import (
     ENDED,
     Effect,
+    HeldSignal,
     Job,
     Mode,
     Op,
@@ -72,21 +73,40 @@ def _change_unit(state: State, ref: Ref, **changes: Any) -> None:
 
 def _close(state: State, ref: Ref, effect: Effect = Effect.APPLIED) -> None:
     del state.jobs[ref.id]
+    if ref.op is Op.LATE:
+        return
     progress = state.steps[ref.step]
     state.steps[ref.step] = replace(progress, live=progress.live - 1)
     if ref.op is Op.DO and effect is not Effect.APPLIED:
         _change_unit(state, ref, effect=effect)
+        _return_signals(state, ref.step)
+
+
+def _return_signals(state: State, step: str) -> None:
+    if taken := state.steps[step].signals:
+        state.held_signals = taken + state.held_signals
+        _change_step(state, step, signals=())
+
+
+def _release_signal(state: State, number: int) -> tuple[HeldSignal, ...]:
+    found = tuple(signal for signal in state.held_signals if signal.number == number)
+    state.held_signals = tuple(signal for signal in state.held_signals if signal not in found)
+    return found
 
 
 @_rule
 def _started(state: State, event: e.Started) -> None:
     state.id, state.deadline = event.id, event.deadline
+    state.parent, state.locks = event.parent, event.locks
 
 
 @_rule
 def _queued(state: State, event: e.Queued) -> None:
     ref = event.job
-    state.jobs[ref.id] = Job(ref, event.queue, event.ready_at)
+    state.jobs[ref.id] = Job(ref, event.queue, event.ready_at, until=event.until)
+    if ref.op is Op.LATE:
+        _release_signal(state, ref.item)
+        return
     progress = state.steps.get(ref.step, _UNTOUCHED)
     live = progress.live + 1
     if ref.op is Op.DO:
@@ -109,12 +129,16 @@ def _attempt_started(state: State, event: e.AttemptStarted) -> None:
         job,
         holder=event.holder,
         shared=event.shared,
+        gates=event.gates,
+        probe=event.probe,
+        called=False,
+        polling=False,
         attempts=job.attempts + 1,
         executions=job.executions + 1,
         blind=job.blind
         or (ref.op is Op.UNDO and state.steps[ref.step].unit(ref.item).effect is Effect.DOUBT),
     )
-    if state.status is Status.PENDING:
+    if state.status in (Status.PENDING, Status.WAITING) and ref.op is not Op.LATE:
         state.status = Status.RUNNING
 
 
@@ -144,7 +168,7 @@ def _rescheduled(state: State, event: e.Rescheduled) -> None:
     job = state.jobs[event.job.id]
     fresh_budget = event.mode is Mode.CHECK and job.mode is not Mode.CHECK
     attempts = 0 if fresh_budget else job.attempts
-    _change(state, job.ref, ready_at=event.ready_at, mode=event.mode, attempts=attempts)
+    _change(state, job.ref, ready_at=event.ready_at, mode=event.mode, attempts=attempts, held=None)
 
 
 @_rule
@@ -179,7 +203,9 @@ def _succeeded_late(state: State, event: e.SucceededLate) -> None:
 @_rule
 def _parked(state: State, event: e.Parked) -> None:
     seals = state.jobs[event.job.id].seals + event.sealed
-    _change(state, event.job, holder=None, mode=Mode.PARKED, error=event.error, seals=seals)
+    _change(
+        state, event.job, holder=None, held=None, mode=Mode.PARKED, error=event.error, seals=seals
+    )
 
 
 @_rule
@@ -190,6 +216,7 @@ def _resumed(state: State, event: e.Resumed) -> None:
         job.ref,
         mode=Mode.RUN,
         ready_at=event.ready_at,
+        until=event.until,
         attempts=0,
         second_look=job.second_look and job.ref.op is Op.UNDO,
     )
@@ -198,7 +225,14 @@ def _resumed(state: State, event: e.Resumed) -> None:
 @_rule
 def _prepared(state: State, event: e.Prepared) -> None:
     phase = Phase.LOCKING if event.locks else Phase.ACTING
-    _change_step(state, event.step, phase=phase, count=event.count)
+    _change_step(
+        state,
+        event.step,
+        phase=phase,
+        count=event.count,
+        until=event.until,
+        limit_keys=event.limit_keys,
+    )
     state.asked_for_locks |= bool(event.locks)
 
 
@@ -209,7 +243,7 @@ def _skipped(state: State, event: e.Skipped) -> None:
 
 @_rule
 def _passed(state: State, event: e.Passed) -> None:
-    state.steps[event.step] = Progress()
+    _change_step(state, event.step, begun=1)
 
 
 @_rule
@@ -242,7 +276,9 @@ def _too_late(state: State, event: e.TooLate) -> None:
 
 @_rule
 def _turned(state: State, event: e.Turned) -> None:
-    state.failure, state.interruption, state.deadline = event.cause, None, None
+    state.failure, state.interruption = event.cause, None
+    if not event.cause.restart:
+        state.deadline = None
 
 
 @_rule
@@ -255,3 +291,89 @@ def _status_changed(state: State, event: e.StatusChanged) -> None:
     state.status = event.status
     if event.status in ENDED:
         state.deadline = None
+
+
+@_rule
+def _strayed(state: State, event: e.Strayed) -> None:
+    ref = event.job
+    state.jobs[ref.id] = Job(ref, mode=Mode.PARKED, error=event.error, stray=True)
+    _change_step(state, ref.step, live=state.steps[ref.step].live + 1)
+
+
+@_rule
+def _still_pending(state: State, event: e.StillPending) -> None:
+    _change(state, event.job, holder=None, ready_at=event.ready_at, attempts=0, polling=True)
+
+
+@_rule
+def _held(state: State, event: e.Held) -> None:
+    _change(state, event.job, held=event.gate, called=False)
+
+
+@_rule
+def _called(state: State, event: e.Called) -> None:
+    _change(state, event.job, held=None, called=True)
+
+
+@_rule
+def _waiting(state: State, event: e.Waiting) -> None:
+    _change(state, event.job, holder=None, mode=Mode.WAIT, until=event.until, attempts=0)
+
+
+@_rule
+def _timed_out(state: State, event: e.TimedOut) -> None:
+    _close(state, event.job)
+    _return_signals(state, event.job.step)
+
+
+@_rule
+def _signal_received(state: State, event: e.SignalReceived) -> None:
+    state.held_signals += (HeldSignal(event.name, state.signal_count),)
+    state.signal_count += 1
+    if event.id is not None:
+        state.signal_ids += (f"{event.name}:{event.id}",)
+
+
+@_rule
+def _signal_taken(state: State, event: e.SignalTaken) -> None:
+    step = event.job.step
+    signals = state.steps[step].signals + _release_signal(state, event.number)
+    _change_step(state, step, signals=signals)
+
+
+@_rule
+def _extended(state: State, event: e.Extended) -> None:
+    if event.job is None:
+        state.deadline = event.until
+    else:
+        _change(state, event.job, until=event.until)
+
+
+@_rule
+def _child_started(state: State, event: e.ChildStarted) -> None:
+    _change(state, event.job, holder=None, mode=Mode.WAIT, recalled=False)
+    state.asked_for_locks = True  # whatever the child locks, its root frees
+
+
+@_rule
+def _child_recalled(state: State, event: e.ChildRecalled) -> None:
+    _change(state, event.job, recalled=True)
+
+
+@_rule
+def _started_over(state: State, event: e.StartedOver) -> None:
+    state.generation += 1
+    state.steps.clear()
+    state.failure, state.not_before = None, event.not_before
+
+
+@_rule
+def _upgraded(state: State, event: e.Upgraded) -> None:
+    steps, jobs = state.steps, state.jobs
+    state.steps, state.jobs = {}, {}
+    for old, new in event.names.items():
+        stored_as = steps[old].stored_as or old
+        state.steps[new] = replace(steps[old], stored_as=None if stored_as == new else stored_as)
+    for job in jobs.values():
+        ref = replace(job.ref, step=event.names[job.ref.step])
+        state.jobs[ref.id] = replace(job, ref=ref)

@@ -1,26 +1,45 @@
 """What callers and operators can do to a saga."""
 
-from orchestrator.core import endings, progress
+from orchestrator.core import endings, turning, waits
 from orchestrator.core import events as e
 from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
 from orchestrator.core.outcomes import Done
 from orchestrator.core.plan import Kind
-from orchestrator.core.state import Effect, Failure, Mode, Op
+from orchestrator.core.state import ENDED, Effect, Failure, Job, Mode, Op, Ref, bounded
 
 
 def cancel(decision: Decision, trigger: t.Cancel) -> None:
-    if decision.state.failure is None:
+    if not decision.lost_cause:
         decision.emit(e.Intervened("cancel", trigger.reason, trigger.actor))
-        progress.interrupt(decision, Failure("cancelled", trigger.reason))
+        turning.interrupt(decision, Failure("cancelled", trigger.reason))
+
+
+def extend(decision: Decision, trigger: t.Extend) -> None:
+    state = decision.state
+    job = (
+        state.jobs.get(Ref(trigger.step, generation=state.generation).id) if trigger.step else None
+    )
+    current = state.deadline if trigger.step is None else job.until if job else None
+    decision.emit(
+        e.Intervened(f"extend {trigger.step or 'deadline'}", trigger.reason, trigger.actor)
+    )
+    if current is None or state.status in ENDED or (job and job.mode is Mode.PARKED):
+        decision.emit(
+            e.TooLate(Failure("extend", "there is no deadline left to move", trigger.step))
+        )
+        return
+    until = current + (trigger.by or 0.0) if trigger.until is None else trigger.until
+    decision.emit(e.Extended(bounded(until), job.ref if job else None))
 
 
 def resume(decision: Decision, trigger: t.Resume) -> None:
+    # Running a stray action again would not put it right: it must be resolved first.
     parked = [job for job in decision.state.jobs.values() if job.mode is Mode.PARKED]
-    if parked and not any(endings.overruled(decision, job) for job in parked):
+    if parked and not any(job.stray for job in parked):
         decision.emit(e.Intervened("retry", trigger.reason, trigger.actor))
         for job in parked:
-            decision.emit(e.Resumed(job.ref, decision.now))
+            _resume(decision, job)
 
 
 def resolve(decision: Decision, trigger: t.Resolve) -> None:
@@ -30,14 +49,32 @@ def resolve(decision: Decision, trigger: t.Resolve) -> None:
         return
     action = f"resolve {ref.step} as {'done' if trigger.done else 'not done'}"
     decision.emit(e.Intervened(action, trigger.reason, trigger.actor))
-    if endings.overruled(decision, job):
-        # The person has dealt with the stray effect. A saga that has turned cannot turn back.
+    step = decision.plan.by_name[ref.step]
+    if job.stray:
+        # The person has dealt with the stray effect. What the saga did meanwhile stands.
         decision.emit(e.Withdrawn(ref, Effect.APPLIED))
-        resume(decision, t.Resume(trigger.reason, trigger.actor))
+        if decision.state.failure is not None:
+            resume(decision, t.Resume(trigger.reason, trigger.actor))
+    elif trigger.done and step.wait and ref.op is Op.DO:
+        decision.emit(e.TimedOut(ref))
+        decision.keep(ref, trigger.value)
     elif trigger.done:
         endings.succeed(decision, ref, Done(trigger.value, found=True))
-    elif decision.plan.by_name[ref.step].kind is Kind.PIVOT:
+    elif step.kind is Kind.PIVOT and ref.op is Op.DO:
         assert job.error is not None
-        endings.fail(decision, ref, job.error, Effect.NONE)
+        endings.fail(decision, ref, job.error, Effect.FAILED)
     else:
-        decision.emit(e.Resumed(ref, decision.now))
+        _resume(decision, job)
+
+
+def _resume(decision: Decision, job: Job) -> None:
+    ref, step = job.ref, decision.plan.by_name[job.ref.step]
+    if ref.op is Op.LATE and step.late is None:
+        return
+    if ref.op is Op.DO and step.wait:
+        until = waits.fresh_deadline(decision, step.wait)
+        to_judge = decision.state.steps[ref.step].signals
+        decision.emit(e.Resumed(ref, decision.now, until) if to_judge else e.Waiting(ref, until))
+    else:
+        polled = ref.op is Op.DO and step.poll
+        decision.emit(e.Resumed(ref, decision.now, decision.now + polled[1] if polled else None))

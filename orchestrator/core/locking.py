@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from orchestrator.core import events as e
-from orchestrator.core import progress
 from orchestrator.core import triggers as t
+from orchestrator.core import turning
 from orchestrator.core.decision import Decision
 from orchestrator.core.state import Failure, Op, Phase, Ref
 
@@ -33,4 +33,4 @@ def lose(decision: Decision, trigger: t.LoseLocks) -> None:
     lost = tuple(r for r in trigger.resources if r in state.locks and r not in state.lost_locks)
     if lost:
         decision.emit(e.LocksLost(lost))
-        progress.interrupt(decision, Failure("lock_lost", f"another saga holds {', '.join(lost)}"))
+        turning.interrupt(decision, Failure("lock_lost", f"another saga holds {', '.join(lost)}"))

@@ -18,6 +18,19 @@ class Planned(Value, frozen=True):
     skip: bool = False
     items: tuple[str, ...] | None = None
     locks: tuple[str, ...] = ()
+    until: float | None = None
+    limit_keys: dict[str, str] = {}
+
+
+class Spawn(Value, frozen=True):
+    """Start a child saga with this id and input."""
+
+    child: str
+    input: str
+
+
+class Unmet(Value, frozen=True):
+    """The signals that a wait has collected are not enough yet."""
 
 
 class Refused(Value, frozen=True):
@@ -55,5 +68,16 @@ class Unreached(Value, frozen=True):
 
 
 Outcome = (
-    Done | Unstorable | Planned | Refused | NotYet | Errored | Absent | Lost | Disrupted | Unreached
+    Done
+    | Unstorable
+    | Planned
+    | Spawn
+    | Unmet
+    | Refused
+    | NotYet
+    | Errored
+    | Absent
+    | Lost
+    | Disrupted
+    | Unreached
 )

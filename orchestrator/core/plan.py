@@ -1,13 +1,15 @@
 """A saga's definition as the core sees it: a graph and its policies, with no user code."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from hashlib import blake2b
 
 import msgspec
 
+from orchestrator.core.gates import Rule
 from orchestrator.core.retry import Retry
+from orchestrator.core.state import Op, Ref
 
 
 class Kind(StrEnum):
@@ -17,39 +19,89 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Policy:
-    """Where an action or undo runs and how hard it tries. The queue "" is the default queue."""
+class Guard:
+    """A breaker or limit that attempts pass through. A keyed one is a gate per key."""
 
-    queue: str = ""
-    retry: Retry = field(default_factory=Retry)
-    timeout: float = 30.0
+    name: str
+    rule: Rule
+    keyed: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class Policy:
+    """Where a job runs and how hard it tries. The queue "" is the default queue.
+
+    With neither `db` nor `external`, its code only computes and has no effect.
+    """
+
+    db: str | None = None
+    external: bool = False
+    queue: str = ""
+    retry: Retry = field(default_factory=Retry)
+    timeout: float = 30.0
+    guards: tuple[Guard, ...] = ()
+
+    @property
+    def medium(self) -> str | bool:
+        return self.db or self.external
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Wait:
+    """With no `signal` it is a timer, which succeeds when its time is up."""
+
+    signal: str | None = None
+    timeout: float | None = None
+    computed: bool = False  # user code gives the timeout
+    collects: bool = False  # user code says when enough signals have come
+    falls_back: bool = False
+    fallback: str | None = None  # the stored result on timeout; without one the step is skipped
+
+
+@dataclass(frozen=True, kw_only=True)
 class StepPlan:
     name: str
     kind: Kind = Kind.COMPENSABLE
     after: tuple[str, ...] = ()
-    db: str | None = None
-    policy: Policy = Policy()
+    policy: Policy = field(default_factory=Policy)
     undo: Policy | None = None
+    undo_after: tuple[str, ...] | None = None
+    undo_refused: bool = False
+    late: Policy | None = None
     acts: bool = True
     conditional: bool = False
     fans_out: bool = False
     concurrency: int = 1
+    partial: bool = False
     takes_locks: bool = False
     waits_for_locks: bool = True
-    has_check: bool = False
+    check: Retry | None = None  # the budget of the author's check, if there is one
     settle: float = 15.0
+    poll: tuple[float, float] | None = None  # how often, and for how long
+    wait: Wait | None = None
+    child: str | None = None
+    remedies: str | None = None
 
-    @property
-    def external(self) -> bool:
-        return self.db is None
-
-    @property
+    @cached_property
     def prepares(self) -> bool:
         """Whether user code must say, before the action, if it runs, on what, under which locks."""
-        return self.conditional or self.fans_out or self.takes_locks
+        keyed = any(guard.keyed for guard in self.guards)
+        computed = self.wait is not None and self.wait.computed
+        return self.conditional or self.fans_out or self.takes_locks or keyed or computed
+
+    @cached_property
+    def guards(self) -> tuple[Guard, ...]:
+        return self.policy.guards + (self.undo.guards if self.undo else ())
+
+    @cached_property
+    def policies(self) -> dict[Op, Policy]:
+        pure = replace(self.policy, db=None, external=False, guards=())
+        return {
+            Op.PREPARE: pure,
+            Op.DO: self.policy,
+            Op.UNDO: self.undo or pure,
+            Op.LATE: self.late or pure,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +112,13 @@ class Plan:
     version: int
     steps: tuple[StepPlan, ...]
     deadline: float | None = None
+    restarts: int = 0
 
     def __str__(self) -> str:
         return f"{self.name} v{self.version}"
+
+    def policy(self, job: Ref) -> Policy:
+        return self.by_name[job.step].policies[job.op]
 
     @cached_property
     def by_name(self) -> dict[str, StepPlan]:
@@ -80,11 +136,38 @@ class Plan:
         return found
 
     @cached_property
-    def dependents(self) -> dict[str, tuple[str, ...]]:
+    def descendants(self) -> dict[str, frozenset[str]]:
         return {
-            step.name: tuple(other.name for other in self.steps if step.name in other.after)
+            name: frozenset(other for other, above in self.ancestors.items() if name in above)
+            for name in self.by_name
+        }
+
+    @cached_property
+    def undo_waits_for(self) -> dict[str, frozenset[str]]:
+        """The steps whose undos go before each step's own."""
+        return {
+            step.name: self.descendants[step.name]
+            if step.undo_after is None
+            else frozenset(step.undo_after)
             for step in self.steps
         }
+
+    @cached_property
+    def waits(self) -> dict[str, tuple[StepPlan, ...]]:
+        """The steps that wait for each signal."""
+        found: dict[str, tuple[StepPlan, ...]] = {}
+        for step in self.steps:
+            if step.wait and step.wait.signal:
+                found[step.wait.signal] = (*found.get(step.wait.signal, ()), step)
+        return found
+
+    @cached_property
+    def remedied(self) -> frozenset[str]:
+        return frozenset(step.remedies for step in self.steps if step.remedies)
+
+    @cached_property
+    def guarded(self) -> bool:
+        return any(step.guards for step in self.steps)
 
     @cached_property
     def graph(self) -> dict[str, dict[str, object]]:
@@ -95,12 +178,17 @@ class Plan:
                 for trait, value in {
                     "kind": step.kind.value,
                     "after": sorted(step.after),
-                    "db": step.db,
+                    "effects": step.policy.medium,
                     "action": step.acts,
-                    "undo": step.undo is not None,
+                    "undo": step.undo and (step.undo.medium or "child"),
                     "when": step.conditional,
                     "for_each": step.fans_out,
                     "locks": step.takes_locks,
+                    "partial": step.partial,
+                    "wait": step.wait and (step.wait.signal or True),
+                    "until": step.wait and step.wait.collects,
+                    "child": step.child,
+                    "remedies": step.remedies,
                 }.items()
                 # Leaving out what is unset lets a release add a trait without changing a shape.
                 if value

@@ -1,6 +1,7 @@
 """The rules that make a graph of steps safe to run."""
 
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 
 from orchestrator.core.plan import Kind, Plan, StepPlan
 
@@ -11,17 +12,30 @@ def broken_rules(plan: Plan) -> Iterator[str]:
     pivots = [step.name for step in plan.steps if step.kind is Kind.PIVOT]
     if len(pivots) > 1:
         yield (
-            f"{' and '.join(map(repr, pivots))} are each a @pivot, but a saga has one point of no "
-            "return. Keep the first and make the others @retriable."
+            f"{' and '.join(map(repr, pivots))} are each a pivot, but a saga has one point of no "
+            "return. Keep the first and make the others @retriable. A child saga that has a "
+            "pivot counts as one, unless it follows its parent's."
         )
         return
     for step in plan.steps:
         yield from _misplaced(plan, step)
+        yield from _misplaced_remedy(plan, step)
+    yield from _undo_order(plan)
 
 
 def _misplaced(plan: Plan, step: StepPlan) -> Iterator[str]:
     pivot = plan.pivot
-    if pivot is None:
+    if step is pivot and step.fans_out:
+        yield (
+            f"step {step.name!r} runs a child saga with a pivot for each item, so some could pass "
+            "it while others fail. Move it after a pivot of this saga's own."
+        )
+    elif step.kind is Kind.RETRIABLE and step.undo is not None:
+        yield (
+            f"step {step.name!r} has an undo but follows the pivot, so the undo could never run. "
+            "Move it before the pivot, or remove the undo."
+        )
+    elif pivot is None:
         if step.kind is Kind.RETRIABLE:
             yield (
                 f"step {step.name!r} is @retriable but no pivot comes before it. Make the first "
@@ -44,3 +58,31 @@ def _misplaced(plan: Plan, step: StepPlan) -> Iterator[str]:
                 f"step {step.name!r} runs beside the pivot {pivot.name!r}, so it could fail when "
                 f"nothing can be undone any more. Add it to after=[...] of {pivot.name!r}."
             )
+
+
+def _misplaced_remedy(plan: Plan, step: StepPlan) -> Iterator[str]:
+    if step.remedies is None:
+        return
+    if step.remedies not in plan.ancestors[step.name]:
+        yield (
+            f"step {step.name!r} remedies {step.remedies!r}, but does not depend on it. Move it "
+            f"below {step.remedies!r} and let it depend on it."
+        )
+    elif plan.by_name[step.remedies].kind is not Kind.RETRIABLE:
+        yield (
+            f"step {step.name!r} remedies {step.remedies!r}, which does not follow the pivot, so "
+            "its failure undoes the saga instead. Remove remedies=, or write an undo."
+        )
+
+
+def _undo_order(plan: Plan) -> Iterator[str]:
+    for step in plan.steps:
+        for name in set(step.undo_after or ()) - set(plan.by_name):
+            yield f"the undo of {step.name!r} comes after {name!r}, which is not in this saga."
+    try:
+        TopologicalSorter(plan.undo_waits_for).prepare()
+    except CycleError as error:
+        yield (
+            f"the undos of {' and '.join(map(repr, error.args[1][1:]))} wait for one another. An "
+            "undo with no after=[...] waits for those of all later steps: give each its own."
+        )

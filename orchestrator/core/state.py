@@ -21,6 +21,14 @@ NEEDS_PERSON = frozenset({Status.FAILED, Status.COMPENSATION_FAILED})
 STOPPED = ENDED | NEEDS_PERSON
 
 
+_CENTURY = 100 * 365 * 86400.0
+
+
+def bounded(seconds: float) -> float:
+    """`timedelta.max` and `datetime.max` mean "never", and lie beyond what Postgres can store."""
+    return max(-_CENTURY, min(seconds, _CENTURY))
+
+
 class Value(Struct, frozen=True, omit_defaults=True):
     """The base of the core's immutable values."""
 
@@ -31,21 +39,24 @@ class Failure(Value, frozen=True):
     step: str | None = None
     item: int | None = None
     traceback: str = ""
+    restart: bool = False  # the saga starts over once it has been undone
 
     def __str__(self) -> str:
         return f"{self.code}: {self.message}" if self.message else self.code
 
 
 class Op(StrEnum):
-    PREPARE = "prepare"  # evaluate when=, for_each= and locks=
+    PREPARE = "prepare"  # evaluate when=, for_each=, locks=, a computed timeout, limits' keys
     DO = "do"
     UNDO = "undo"
+    LATE = "late"  # handle a signal that no wait took; the job's item is the signal's number
 
 
 class Mode(StrEnum):
     RUN = "run"
     SETTLE = "settle"  # seal the idempotency record, and so learn whether an attempt committed
     CHECK = "check"  # ask the author's check whether a pivot in doubt happened
+    WAIT = "wait"  # for a signal, a timer or a child saga
     PARKED = "parked"  # wait for a person
 
 
@@ -85,16 +96,43 @@ class Job(Value, frozen=True):
     second_look: bool = False  # it found nothing once, and runs again after the settling period
     seals: int = 0  # idempotency records closed as failures before an operator's retry
     error: Failure | None = None
+    until: float | None = None  # when waiting or polling ends
+    polling: bool = False
+    recalled: bool = False  # its child saga has been told to cancel
+    stray: bool = False  # it succeeded after the saga had acted on its failure
+    held: str | None = None  # the gate at which it queues
+    called: bool = False  # a gate has called it from its queue
+    gates: tuple[str, ...] = ()  # those that its running attempt went through
+    probe: bool = False  # its running attempt tests a half-open breaker
 
     @property
     def idle(self) -> bool:
-        return self.holder is None and self.mode is not Mode.PARKED
+        """Whether it is between attempts."""
+        return self.holder is None and self.mode not in _AT_REST
+
+    @property
+    def ready(self) -> bool:
+        return self.holder is None and self.held is None and self.mode not in _AT_REST
+
+
+_AT_REST = (Mode.WAIT, Mode.PARKED)
+
+
+class HeldSignal(Value, frozen=True):
+    name: str
+    number: int
+
+
+class Parent(Value, frozen=True):
+    id: str
+    job: Ref
 
 
 class Effect(StrEnum):
     APPLIED = "applied"
     DOUBT = "doubt"
     REFUSED = "refused"
+    FAILED = "failed"  # it was attempted, and surely had no effect
     NONE = "none"
 
 
@@ -133,6 +171,10 @@ class Progress(Value, frozen=True):
     live: int = 0  # its entries in State.jobs
     undone_from: int | None = None  # undos are queued from the last item down; the lowest so far
     unusual: dict[int, Unit] = {}
+    until: float | None = None  # a wait's computed deadline
+    limit_keys: dict[str, str] = {}
+    signals: tuple[HeldSignal, ...] = ()  # those that a wait has taken
+    stored_as: str | None = None  # its name when it ran, if an upgrade has changed that
 
     @property
     def over(self) -> bool:
@@ -162,13 +204,30 @@ class State(Struct, omit_defaults=True):
     asked_for_locks: bool = False
     locks: dict[str, int] = {}  # resource -> fencing token
     lost_locks: tuple[str, ...] = ()
+    parent: Parent | None = None
+    not_before: float = 0.0  # the pause before starting over
+    signal_count: int = 0
+    signal_ids: tuple[str, ...] = ()
+    held_signals: tuple[HeldSignal, ...] = ()  # early ones, which no wait has taken yet
 
     @property
     def blocker(self) -> Failure | None:
-        """The error that a person must deal with."""
-        return next((job.error for job in self.jobs.values() if job.mode is Mode.PARKED), None)
+        """The error that keeps the saga from going on without a person."""
+        parked = (job for job in self.jobs.values() if job.mode is Mode.PARKED)
+        return next((job.error for job in parked if job.ref.op is not Op.LATE), None)
 
     @property
     def wake_at(self) -> float | None:
         """When time alone changes the saga."""
-        return self.deadline
+        soonest = self.deadline
+        for job in self.jobs.values():
+            if job.until is not None and job.mode is Mode.WAIT:
+                soonest = job.until if soonest is None else min(soonest, job.until)
+        return soonest
+
+    def stored(self, ref: Ref) -> Ref:
+        """The name in a job's keys and payloads, which an upgrade must not change."""
+        progress = self.steps.get(ref.step)
+        if progress is None or progress.stored_as is None:
+            return ref
+        return Ref(progress.stored_as, ref.op, ref.item, ref.generation, ref.round)

@@ -2,11 +2,14 @@
 
 from orchestrator.core.events import Tagged
 from orchestrator.core.outcomes import Outcome
-from orchestrator.core.state import Failure, Ref, Value
+from orchestrator.core.plan import Plan
+from orchestrator.core.state import Failure, Parent, Ref, Value
 
 
 class Start(Value, frozen=True):
     id: str
+    parent: Parent | None = None
+    locks: dict[str, int] = {}
 
 
 class Tick(Value, frozen=True):
@@ -17,6 +20,25 @@ class Claim(Value, frozen=True):
     job: Ref
     holder: str
     shared: bool = False
+    gates: tuple[str, ...] = ()
+    probe: bool = False
+
+
+class Hold(Value, frozen=True):
+    """A gate has no room for the job."""
+
+    job: Ref
+    gate: str
+
+
+class Upgrade(Value, frozen=True):
+    """Move a saga from `source` to the plan that this trigger is decided with."""
+
+    source: Plan
+    renamed: dict[str, str] = {}
+    skipped: tuple[str, ...] = ()
+    reason: str = ""
+    actor: str = ""
 
 
 class Report(Value, frozen=True):
@@ -63,7 +85,54 @@ class LoseLocks(Tagged, frozen=True):
     resources: tuple[str, ...]
 
 
-# These wait in the saga's inbox, so that sending one never locks the saga's row.
-Notice = Cancel | Resume | Resolve | GrantLocks | DenyLocks | LoseLocks
+class Signal(Tagged, frozen=True):
+    name: str
+    value: str
+    id: str | None = None
+    actor: str = ""
+    choice: str = ""
 
-Trigger = Start | Tick | Claim | Report | Notice
+
+class Extend(Tagged, frozen=True):
+    """Move a wait's deadline or, with no `step`, the saga's: `by` seconds, or else to `until`."""
+
+    step: str | None = None
+    by: float | None = None
+    until: float | None = None
+    reason: str = ""
+    actor: str = ""
+
+
+class Call(Tagged, frozen=True):
+    """A gate has room for a job that it held."""
+
+    job: str
+
+
+class ChildEnded(Tagged, frozen=True):
+    job: Ref
+    failure: Failure | None = None
+
+
+class Unwind(Tagged, frozen=True):
+    """The parent is being undone, so this completed child must be too."""
+
+    cause: Failure
+
+
+# These wait in the saga's inbox, so that sending one never locks the saga's row.
+Notice = (
+    Cancel
+    | Resume
+    | Resolve
+    | Signal
+    | Extend
+    | GrantLocks
+    | DenyLocks
+    | LoseLocks
+    | Call
+    | ChildEnded
+    | Unwind
+)
+
+Trigger = Start | Tick | Claim | Hold | Report | Upgrade | Notice

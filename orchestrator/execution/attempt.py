@@ -2,45 +2,32 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
-from orchestrator.core.decision import policy_of
-from orchestrator.core.effects import item_name, result_name
-from orchestrator.core.state import Effect, Job, Op, Ref
+from orchestrator.authoring.steps import Step
+from orchestrator.core.effects import payload_name, signal_name
+from orchestrator.core.state import Effect, Failure, Job, Op, Ref
 from orchestrator.errors import NoResult
-from orchestrator.execution import results
 from orchestrator.execution.change import Change
+from orchestrator.execution.results import ItemOutcome, Results, Values
 from orchestrator.store import db
 
+R = TypeVar("R")
+
 _PREFETCHED_RESULTS = 8
+# Decoding a larger input for each of its own items would take time in the square of its size.
+_SHARED_INPUT_BYTES = 16 * 1024
 
 
 class EngineOutage(Exception):
     """The saga database failed under a step, which costs the step none of its attempts."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Context:
-    """Facts about the running attempt."""
-
-    saga_id: UUID
-    key: str
-    step: str
-    item: int
-    attempt: int
-    _ends_at: float
-
-    @property
-    def time_left(self) -> timedelta:
-        """Until this attempt times out. Give calls to other services no longer than this."""
-        return timedelta(seconds=max(self._ends_at - time.monotonic(), 0.0))
-
-
 class Attempt:
-    def __init__(self, change: Change, job: Job, values: results.Values) -> None:
+    def __init__(self, change: Change, job: Job, values: Values) -> None:
         self.saga = change.saga
         self.definition = change.definition
         self.state = change.state
@@ -48,75 +35,110 @@ class Attempt:
         self.values = values
         self.step = self.definition.plan.by_name[job.ref.step]
         self.code = self.definition.code[job.ref.step]
-        self.timeout = policy_of(self.definition.plan, job.ref).timeout
+        self.policy = self.step.policies[job.ref.op]
         self.ends_at = float("inf")
 
     def begin(self) -> None:
-        self.ends_at = time.monotonic() + self.timeout
+        self.ends_at = time.monotonic() + self.policy.timeout
 
     def key(self, ref: Ref) -> str:
-        return f"{self.saga.id}:{ref.id}"
+        return f"{self.saga.id}:{self.state.stored(ref).id}"
 
-    def context(self) -> Context:
-        return Context(
-            saga_id=UUID(self.saga.id),
-            key=self.saga.key,
-            step=self.step.name,
-            item=self.job.ref.item,
-            attempt=self.job.attempts,
-            _ends_at=self.ends_at,
-        )
+    def input(self) -> Any:
+        stored, values = self.saga.input, self.values
+        if not self.step.fans_out or len(stored) < _SHARED_INPUT_BYTES:
+            return self.definition.input.load(stored)
+        if values.shared_input is None:
+            values.shared_input = self.definition.input.load(stored)
+        return values.shared_input
 
     def likely_payloads(self) -> Iterator[str]:
         """Worth fetching for the whole batch at once. Any other is fetched when asked for."""
-        ref = self.job.ref
+        ref, state = self.job.ref, self.state
         if self.step.fans_out and ref.op is not Op.PREPARE:
-            yield item_name(ref)
+            yield payload_name(state, ref, "item")
         if ref.op is Op.UNDO and self.code.undo_takes_result and self.code.has_result:
-            yield result_name(ref)
+            yield payload_name(state, ref, "result")
         for name in self.definition.result_sources[ref.step][-_PREFETCHED_RESULTS:]:
-            if not results.is_skipped(self.state, name):
-                yield result_name(Ref(name, Op.DO, 0, ref.generation))
+            if (progress := state.steps.get(name)) and progress.begun:
+                yield payload_name(state, Ref(name, Op.DO, 0, ref.generation), "result")
 
     def arguments(self) -> list[Any]:
         ref, code = self.job.ref, self.code
-        arguments = [code.item.load(self._stored(item_name(ref)))] if self.step.fans_out else []
-        if ref.op is Op.UNDO and code.undo_takes_result:
-            stored = None if self.in_doubt else self._own_result()
-            arguments.append(None if stored is None else code.result.load(stored))
+        arguments = []
+        with self.reading() as results:
+            if ref.op is Op.LATE:
+                arguments.append(code.item.load(*self.values.get([signal_name(ref.item)])))
+            elif self.step.fans_out:
+                name = payload_name(self.state, ref, "item")
+                arguments.append(code.item.load(*self.values.get([name])))
+            elif self.step.wait and ref.op is Op.DO:
+                arguments.append(code.result.load(*results.stored(ref.step, [0])))
+            if ref.op is Op.UNDO and code.undo_takes_result:
+                applied = self._effect() is Effect.APPLIED
+                stored = results.stored(ref.step, [ref.item])[0] if applied else None
+                arguments.append(None if stored is None else code.result.load(stored))
         return arguments
 
     @property
     def in_doubt(self) -> bool:
         ref = self.job.ref
         if ref.op is not Op.UNDO:
-            return self.job.doubt
-        effect = self.state.steps[ref.step].unit(ref.item).effect
-        if effect is Effect.APPLIED and self.step.external and not self.code.result.admits_none:
-            return self._own_result() is None  # it succeeded late with an unstorable result
-        return effect is Effect.DOUBT
+            remedied = self.state.steps[self.step.remedies].unusual if self.step.remedies else {}
+            return self.job.doubt or any(u.effect is Effect.DOUBT for u in remedied.values())
+        applied = self._effect() is Effect.APPLIED
+        if applied and self.step.policy.external and not self.code.result.admits_none:
+            with self.reading() as results:  # it may have succeeded late with an unstorable result
+                return results.stored(ref.step, [ref.item]) == [None]
+        return self._effect() is Effect.DOUBT
 
-    def result(self, step: str, *, or_none: bool) -> Any:
+    @property
+    def failure(self) -> Failure | None:
+        if self.step.remedies is None or self.job.ref.op is Op.LATE:
+            return self.state.failure
+        with self.reading() as results:
+            return next(iter(results.failures(self.step.remedies).values()), None)
+
+    @contextmanager
+    def reading(self, step: str | None = None) -> Iterator[Results]:
         ref = self.job.ref
-        # An undo may look at any step, to learn how far its saga had come.
-        undoing = ref.op is Op.UNDO and step in self.definition.code
-        if not undoing and step not in self.definition.plan.ancestors[ref.step]:
+        # An undo or late handler may look at any step, to learn how far its saga had come.
+        free = ref.op in (Op.UNDO, Op.LATE) and step in self.definition.code
+        if step is not None and not free and step not in self.definition.plan.ancestors[ref.step]:
             raise NoResult(
                 f"Step {ref.step!r} does not depend on {step!r}, so it cannot read its result. "
                 f"Declare it below {step!r}, or add {step!r} to its after=[...]."
             )
-        if or_none and not results.has_succeeded(self.state, step):
-            return None
         try:
-            return results.read(self.definition, self.state, self.values, step)
+            yield Results(self.definition, self.state, self.values)
         except db.OUTAGES as error:
             raise EngineOutage(error) from error
 
-    def _own_result(self) -> str | None:
-        return self._stored(result_name(self.job.ref)) if self.code.has_result else None
+    def _effect(self) -> Effect:
+        return self.state.steps[self.job.ref.step].unit(self.job.ref.item).effect
 
-    def _stored(self, name: str) -> str | None:
-        try:
-            return self.values.get([name])[0]
-        except db.OUTAGES as error:
-            raise EngineOutage(error) from error
+
+class Context:
+    """Whatever else a step can ask about its saga and its attempt."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self.saga_id = UUID(attempt.saga.id)
+        self.key = attempt.saga.key
+        self.step = attempt.step.name
+        #: The item's place in its `for_each` list.
+        self.item = attempt.job.ref.item
+        self.attempt = attempt.job.attempts
+        #: How often the saga has started over.
+        self.generation = attempt.state.generation
+
+    @property
+    def time_left(self) -> timedelta:
+        """Until this attempt times out. Give calls to other services no longer than this."""
+        left = min(self._attempt.ends_at - time.monotonic(), self._attempt.policy.timeout)
+        return timedelta(seconds=max(left, 0.0))
+
+    def outcomes(self, step: Step[list[R]]) -> list[ItemOutcome[R]]:
+        """Each item of a `for_each` step, with its result or failure."""
+        with self._attempt.reading(step.name) as results:
+            return results.outcomes(step.name)

@@ -58,8 +58,7 @@ class Barrier:
             try:
                 return self._commit()
             except Rejected as refusal:
-                error = failures.failure(refusal.code, refusal.message)
-                return self._seal(_REFUSED, db.as_json(error))
+                return self._seal(_REFUSED, db.as_json(failures.refusal(refusal)))
         except records.Taken:
             recorded = self._recorded()
             assert recorded is not None
@@ -88,7 +87,7 @@ class Barrier:
         return _outcome(*record) if record else None
 
     def _transaction(self) -> AbstractContextManager[None]:
-        return db.step_transaction(self._using, timeout=self._attempt.timeout)
+        return db.step_transaction(self._using, timeout=self._attempt.policy.timeout)
 
 
 def _outcome(outcome: str, value: str) -> o.Outcome:

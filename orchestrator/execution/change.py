@@ -12,7 +12,15 @@ from orchestrator.store.sagas import Saga
 
 logger = logging.getLogger("orchestrator")
 
-_MAKES_READY = frozenset({e.Queued, e.Rescheduled, e.FoundNothing, e.Resumed, e.HandedBack})
+_MAKES_READY = (
+    e.Queued,
+    e.Rescheduled,
+    e.FoundNothing,
+    e.Resumed,
+    e.HandedBack,
+    e.StillPending,
+    e.Called,
+)
 
 
 class Change:
@@ -47,8 +55,8 @@ class Change:
     def newly_ready(self) -> list[Job]:
         """The jobs for which no message has been sent yet."""
         jobs = self.state.jobs
-        if not any(job.idle for job in jobs.values()):
+        if not any(job.ready for job in jobs.values()):
             return []
         events = (*self.earlier, *self.events)
-        refs = {event.job: None for event in events if type(event) in _MAKES_READY}  # type: ignore[union-attr]
-        return [job for ref in refs if (job := jobs.get(ref.id)) and job.idle]
+        ids = {event.job.id: None for event in events if isinstance(event, _MAKES_READY)}
+        return [job for job_id in ids if (job := jobs.get(job_id)) and job.ready]

@@ -1,29 +1,52 @@
-"""The effects of decisions that reach beyond their own saga, in the decisions' transaction."""
+"""The effects of decisions that reach beyond their own saga, in the decisions' transaction.
+
+Locks are always taken in one order: saga rows, then gates, then the lock manager's mutex.
+"""
 
 from collections.abc import Sequence
 
-from orchestrator.core.effects import AskForLocks, FreeLocks, StopWaitingForLocks
-from orchestrator.execution import lock_manager
+from orchestrator.authoring import registry
+from orchestrator.core import effects as fx
+from orchestrator.core.triggers import Notice
+from orchestrator.execution import gatekeeper, lock_manager, starts
 from orchestrator.execution.change import Change
-from orchestrator.store import notices
+from orchestrator.store import notices, payloads
+
+Effects = Sequence[tuple[Change, fx.SideEffect]]
 
 
 def carry_out(changes: Sequence[Change]) -> set[str]:
     """Returns the sagas that now have a notice."""
-    asks: list[tuple[Change, AskForLocks]] = []
-    leaving: set[str] = set()
-    ending: set[str] = set()
-    for change in changes:
-        for effect in change.effects:
-            match effect:
-                case AskForLocks():
-                    asks.append((change, effect))
-                case StopWaitingForLocks():
-                    leaving.add(change.saga.id)
-                case FreeLocks():
-                    ending.add(change.saga.id)
-    if not (asks or leaving or ending):
+    effects = [(c, e) for c in changes for e in c.effects if not isinstance(e, fx.Keep)]
+    if not effects:
         return set()
-    answers = lock_manager.settle(asks=asks, leaving=leaving, ending=ending)
-    notices.post(answers)
-    return {saga_id for saga_id, _ in answers}
+    sent = [*_tend_children(effects), *_tend_gates(effects, changes), *_tend_locks(effects)]
+    notices.post(sent)
+    return {saga_id for saga_id, _ in sent}
+
+
+def _tend_children(effects: Effects) -> list[tuple[str, Notice]]:
+    for parent, effect in effects:
+        if isinstance(effect, fx.StartChild):
+            saga = parent.definition.code[effect.job.step].step.options["child"]
+            starts.create(starts.draft_child(registry.definition_of(saga), parent, effect))
+    to_children = [(c.saga.id, e) for c, e in effects if isinstance(e, fx.NotifyChild)]
+    ids = payloads.read([(parent, effect.id_payload) for parent, effect in to_children])
+    return [
+        *((ids[parent, e.id_payload].strip('"'), e.notice) for parent, e in to_children),
+        *((e.parent, e.notice) for _, e in effects if isinstance(e, fx.NotifyParent)),
+    ]
+
+
+def _tend_gates(effects: Effects, changes: Sequence[Change]) -> list[tuple[str, Notice]]:
+    named = [e.gates for _, e in effects if isinstance(e, fx.StirGates | fx.LeaveGates)]
+    return gatekeeper.stir(set().union(*named), changes) if named else []
+
+
+def _tend_locks(effects: Effects) -> list[tuple[str, Notice]]:
+    asks = [(c, e) for c, e in effects if isinstance(e, fx.AskForLocks)]
+    leaving = {c.saga.id: c.saga.root for c, e in effects if isinstance(e, fx.StopWaitingForLocks)}
+    ending = {c.saga.id for c, e in effects if isinstance(e, fx.FreeLocks)}
+    if not (asks or leaving or ending):
+        return []
+    return lock_manager.settle(asks=asks, leaving=leaving, ending=ending)

@@ -11,8 +11,6 @@ from collections.abc import Callable
 from functools import partial
 
 from orchestrator.core import outcomes as o
-from orchestrator.core.plan import StepPlan
-from orchestrator.core.state import Job, Op
 from orchestrator.execution import failures
 from orchestrator.execution.attempt import Attempt
 from orchestrator.execution.executor import execute
@@ -27,10 +25,6 @@ _lanes = Threads("saga-lane", keep_connections=True)
 _calls = Threads("saga-call", keep_connections=False)
 
 Finished = list[tuple[Attempt, o.Outcome]]
-
-
-def is_call(step: StepPlan, job: Job) -> bool:
-    return step.external and job.ref.op is not Op.PREPARE
 
 
 class Crew:
@@ -57,7 +51,7 @@ class Crew:
     def start(self, attempts: list[Attempt]) -> None:
         with self._changed:
             for attempt in attempts:
-                if is_call(attempt.step, attempt.job):
+                if attempt.policy.external:
                     self._begin(attempt)
                     _calls.submit(partial(self._run, attempt))
                 else:
@@ -103,7 +97,7 @@ class Crew:
             self._running.remove(attempt)
             self._finished.append((attempt, failures.timed_out(attempt)))
             self._collect_at = now
-            if not is_call(attempt.step, attempt.job):
+            if not attempt.policy.external:
                 self._lane_open, self._lane_ends_at = False, now
 
     def _work_lane(self) -> None:
@@ -128,7 +122,7 @@ class Crew:
             if attempt in self._running:
                 self._running.remove(attempt)
                 self._finished.append((attempt, outcome))
-                if is_call(attempt.step, attempt.job):
+                if attempt.policy.external:
                     self._signal()
                 return True
         self._on_late(attempt, outcome)

@@ -9,13 +9,15 @@ from orchestrator.store import db
 
 
 def execute(attempt: Attempt) -> Outcome:
-    job = attempt.job
-    if job.ref.op is not Op.PREPARE and attempt.step.db is not None:
-        return Barrier(attempt, attempt.step.db).run()
+    if attempt.policy.db is not None:
+        return Barrier(attempt, attempt.policy.db).run()
     try:
-        if job.ref.op is Op.PREPARE:
+        if attempt.policy.external:
+            checking = attempt.job.mode is Mode.CHECK
+            return user_code.check(attempt) if checking else user_code.act(attempt)
+        if attempt.job.ref.op is Op.PREPARE:
             return user_code.prepare(attempt)
-        return user_code.check(attempt) if job.mode is Mode.CHECK else user_code.act(attempt)
+        return user_code.spawn(attempt) if attempt.step.child else user_code.judge(attempt)
     except BaseException as error:
         db.drop_broken_connections()
         return failures.outcome_of(error, attempt)

@@ -3,10 +3,12 @@
 import logging
 import traceback
 
+from msgspec.structs import replace
+
 from orchestrator.authoring.names import storable
 from orchestrator.core import outcomes as o
-from orchestrator.core.state import Failure
-from orchestrator.errors import Rejected, TryAgain
+from orchestrator.core.state import Failure, bounded
+from orchestrator.errors import Rejected, StartOver, TryAgain
 from orchestrator.execution.attempt import Attempt, EngineOutage
 from orchestrator.observability.wording import subject
 
@@ -22,9 +24,9 @@ class UnstorableResult(Exception):
 def outcome_of(error: BaseException, attempt: Attempt) -> o.Outcome:
     match error:
         case Rejected():
-            return o.Refused(failure(error.code, error.message))
+            return o.Refused(refusal(error))
         case TryAgain():
-            after = None if error.after is None else error.after.total_seconds()
+            after = None if error.after is None else bounded(error.after.total_seconds())
             return o.NotYet(failure("try_again", error), after)
         case EngineOutage():
             return disrupted(error, began=True)
@@ -35,8 +37,15 @@ def outcome_of(error: BaseException, attempt: Attempt) -> o.Outcome:
     )
     if isinstance(error, UnstorableResult):
         return o.Unstorable(failure("unstorable_result", error))
-    trace = "".join(traceback.format_exception(error))[-_TRACEBACK:]
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("orchestrator."):
+        frames = frames.tb_next
+    trace = "".join(traceback.format_exception(type(error), error, frames))[-_TRACEBACK:]
     return o.Errored(failure(type(error).__name__, error, trace))
+
+
+def refusal(error: Rejected) -> Failure:
+    return replace(failure(error.code, error.message), restart=isinstance(error, StartOver))
 
 
 def disrupted(error: BaseException, *, began: bool) -> o.Disrupted:
@@ -44,7 +53,7 @@ def disrupted(error: BaseException, *, began: bool) -> o.Disrupted:
 
 
 def timed_out(attempt: Attempt) -> o.Errored:
-    return o.Errored(Failure("timeout", f"no outcome within {attempt.timeout:g} s"))
+    return o.Errored(Failure("timeout", f"no outcome within {attempt.policy.timeout:g} s"))
 
 
 def failure(code: object, message: object, trace: str = "") -> Failure:

@@ -2,14 +2,19 @@
 
 from orchestrator.authoring import registry
 from orchestrator.conf import options
-from orchestrator.core.triggers import Notice
-from orchestrator.store import db, notices
+from orchestrator.core.state import ENDED
+from orchestrator.core.triggers import Notice, Signal
+from orchestrator.errors import RunNotFound
+from orchestrator.store import db, notices, sagas
 from orchestrator.store.sagas import Saga
 from orchestrator.transport import sender
 
 
 def post(saga: Saga, notice: Notice) -> None:
-    if saga.pruned:
+    ended = saga.status in ENDED
+    if saga.pruned or (ended and not sagas.hold_back_pruning(saga.id)):
+        if isinstance(notice, Signal):
+            raise RunNotFound(f"Saga {saga.id} has been pruned and can take no more signals.")
         return
     notices.post([(saga.id, notice)])
     if (definition := registry.runnable().get(saga.shape)) is not None:

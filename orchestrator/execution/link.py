@@ -6,19 +6,21 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from orchestrator.authoring import registry
 from orchestrator.conf import options
 from orchestrator.core import outcomes as o
 from orchestrator.core.attempts import claimable
 from orchestrator.core.effects import Keep
-from orchestrator.core.triggers import Claim, Report
-from orchestrator.execution import batching, results, transitions
+from orchestrator.core.triggers import Report
+from orchestrator.execution import batching, gatekeeper, results, transitions
 from orchestrator.execution.attempt import Attempt
 from orchestrator.execution.change import Change
 from orchestrator.execution.crew import Crew, Finished
 from orchestrator.execution.dispatch import dispatch
 from orchestrator.execution.threads import Threads
-from orchestrator.store import db, sagas, steps
+from orchestrator.store import db, sagas, steps, writes
 from orchestrator.transport import sender
 
 logger = logging.getLogger("orchestrator")
@@ -32,6 +34,7 @@ _CLAIMING_PATIENCE = 1.0
 _supervisors = Threads("saga-link", keep_connections=True)
 # By queue: how many sagas are worth reading, when the last link could not start all it read.
 _appetites: dict[str, int] = {}
+_backlogged: set[str] = set()
 
 
 def run_link(queue: str, saga_ids: list[str], *, next_queue: str | None) -> list[str]:
@@ -52,7 +55,11 @@ class Link:
         self._rang = False
 
     def run(self, saga_ids: list[str], next_queue: str | None) -> list[str]:
-        changes = self._take(saga_ids, _appetites.get(self._queue, options().batch_size))
+        # Under a backlog, priority and age decide what runs next, whomever the message names.
+        named = [] if self._queue in _backlogged else saga_ids
+        changes = self._take(named, _appetites.get(self._queue, options().batch_size))
+        if not saga_ids and any(d.plan.guarded for d in registry.runnable().values()):
+            dispatch(transitions.wake_gates())
         renewal = options().lease.total_seconds() / 4
         renew_at = time.monotonic() + renewal
         while self._crew.unrecorded():
@@ -93,7 +100,8 @@ class Link:
         elif self._backlog:
             _appetites[self._queue] = min(2 * limit, options().batch_size)
         self._backlog |= self._left_behind(changes)
-        if self._backlog and started and not self._rang:
+        (_backlogged.add if self._backlog else _backlogged.discard)(self._queue)
+        if self._backlog and any(change.events for change in changes) and not self._rang:
             self._rang = True
             sender.ring(self._queue, successor=True)
         return changes
@@ -117,7 +125,9 @@ class Link:
         self._new_round()
         # What was handed back is for other workers, or it would only wait here again.
         handed_back = any(isinstance(outcome, o.Unreached) for _, outcome in finished)
-        previous = [self._latest[saga_id] for saga_id in reports]
+        # Passing a gate must commit with the claim, which only the locked way can promise.
+        guarded = {s for s in reports if self._latest[s].definition.plan.guarded}
+        previous = [self._latest[saga_id] for saga_id in reports if saga_id not in guarded]
 
         def commit() -> list[Change]:
             room = batching.Room(self._crew.unrecorded())
@@ -129,7 +139,9 @@ class Link:
                 if not handed_back and time.monotonic() < self._claims_end_at:
                     self._claim(batch, room)
 
-            return transitions.proceed(previous, steer, also=self._claimed_for - set(reports))
+            return transitions.proceed(
+                previous, steer, also=guarded | self._claimed_for - set(reports)
+            )
 
         changes = db.patiently(commit, seconds=_RECORDING_PATIENCE)
         self._start(changes)
@@ -137,9 +149,16 @@ class Link:
 
     def _claim(self, batch: list[Change], room: batching.Room) -> None:
         ready = [(c, job) for c in batch for job in claimable(c.state, self._queue, c.now)]
-        chosen, shared = room.admit(ready)
-        for change, job in chosen:
-            change.apply(Claim(job.ref, self._holder, shared))
+        ready.sort(key=lambda pair: writes.rank(pair[0].saga, pair[1].ref))
+        with gatekeeper.admitting(batch, ready) as gates:
+            claims = [
+                (change, gates.claim(change, job, self._holder))
+                for change, job in ready
+                if not gates.holds(change, job) and room.take(change, job)
+            ]
+        shared = room.seal()
+        for change, claim in claims:
+            change.apply(replace(claim, shared=shared))
             self._claimed_for.add(change.saga.id)
 
     def _new_round(self) -> None:
@@ -158,7 +177,7 @@ class Link:
             )
             for effect in change.effects:
                 if isinstance(effect, Keep):
-                    values.known.setdefault(effect.name, effect.value)
+                    values.known[effect.name] = effect.value
             claimed = (job for job in change.state.jobs.values() if job.holder == self._holder)
             attempts += [Attempt(change, job, values) for job in claimed]
         with suppress(*db.OUTAGES):
@@ -184,12 +203,7 @@ def _report_late(attempt: Attempt, outcome: o.Outcome) -> None:
     """Record the success of an attempt that was given up as timed out."""
     if not isinstance(outcome, o.Done | o.Unstorable):
         return
-
-    def steer(batch: list[Change]) -> None:
-        for change in batch:
-            if change.saga.id == attempt.saga.id:
-                change.apply(_report(attempt, outcome))
-
+    steer = transitions.applying(attempt.saga.id, _report(attempt, outcome))
     try:
         dispatch(
             db.patiently(

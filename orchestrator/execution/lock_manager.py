@@ -1,6 +1,6 @@
 """Applies the core's lock rules to the lock tables."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from orchestrator.core import lock_queue
 from orchestrator.core.effects import AskForLocks
@@ -16,17 +16,20 @@ Answer = tuple[str, Notice]
 def settle(
     *,
     asks: Sequence[tuple[Change, AskForLocks]] = (),
-    leaving: Collection[str] = (),
+    leaving: Mapping[str, str] | None = None,
     ending: Collection[str] = (),
     revisit: Collection[str] = (),
 ) -> list[Answer]:
-    """Queue the `asks`, drop the sagas `leaving` or `ending`, and serve whoever is next."""
+    """Queue the `asks`, drop the sagas `leaving` (to their roots) or `ending`, serve the next."""
     locks.serialize()
     tickets = locks.enqueue([_request(change, ask) for change, ask in asks]) if asks else []
     impatient = {ticket for ticket, (_, ask) in zip(tickets, asks, strict=True) if not ask.wait}
     stirred = set(revisit)
-    if leaving or ending:
-        stirred |= locks.withdraw(owners={*leaving, *ending}) | locks.free(ending)
+    if leaving:
+        theirs = locks.requests(owners=leaving.values())
+        stirred |= locks.withdraw(tickets=[r.ticket for r in theirs if r.saga in leaving])
+    if ending:
+        stirred |= locks.withdraw(owners=ending) | locks.free(ending)
     answers: list[Answer] = []
     candidates = set(tickets)
     while candidates or stirred:
@@ -46,7 +49,7 @@ def settle(
 def _request(change: Change, ask: AskForLocks) -> dict[str, object]:
     return {
         "saga": change.saga.id,
-        "owner": change.saga.id,
+        "owner": change.saga.root,
         "step": ask.step,
         "generation": change.state.generation,
         "rank": -change.saga.priority,

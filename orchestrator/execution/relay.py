@@ -23,6 +23,7 @@ class StartSaga(Tagged, frozen=True):
     shape: int
     key: str
     input: str
+    priority: int = 0
 
 
 class NotifySaga(Tagged, frozen=True):
@@ -85,7 +86,15 @@ def _has_earlier(message_id: int, using: str) -> bool:
 def _carry_over(message: Message) -> None:
     if isinstance(message, StartSaga):
         definition = registry.runnable()[message.shape]
-        starts.create(starts.draft(definition, message.key, message.input, message.id))
+        starts.create(
+            starts.draft(
+                definition,
+                message.key,
+                message.input,
+                priority=message.priority,
+                saga_id=message.id,
+            )
+        )
     elif saga := sagas.by_key_hash(ids.key_hash(message.name, message.key)):
         inbox.post(saga, message.notice)
     else:

@@ -1,23 +1,38 @@
 """Reading steps' results, for steps and for callers."""
 
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import msgspec
 
 from orchestrator.authoring.definition import Definition
-from orchestrator.core.effects import result_name
-from orchestrator.core.state import Effect, Op, Phase, Ref, State
+from orchestrator.core.effects import payload_name, signal_name
+from orchestrator.core.state import Effect, Failure, Op, Phase, Ref, State
 from orchestrator.errors import NoResult
 from orchestrator.store import payloads
 
+R_co = TypeVar("R_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class ItemOutcome(Generic[R_co]):
+    """What became of one item of a `for_each` step: a `result`, or else a `failure`."""
+
+    item: Any
+    result: R_co | None
+    failure: Failure | None
+
 
 class Values:
-    """One saga's payloads, fetched when first asked for. A stored payload never changes."""
+    """One saga's payloads, fetched when first asked for."""
 
-    __slots__ = ("known", "saga_id")
+    __slots__ = ("known", "saga_id", "shared_input")
 
     def __init__(self, saga_id: str) -> None:
         self.saga_id = saga_id
         self.known: dict[str, str] = {}
+        self.shared_input: Any = None
 
     def get(self, names: list[str]) -> list[str | None]:
         fetch((self, name) for name in names)
@@ -31,31 +46,85 @@ def fetch(wanted: Iterable[tuple[Values, str]]) -> None:
         missing[saga_id, name].known[name] = value
 
 
-def is_skipped(state: State, step: str) -> bool:
-    return step in state.steps and state.steps[step].phase is Phase.SKIPPED
+class Results:
+    def __init__(self, definition: Definition, state: State, values: Values) -> None:
+        self._definition = definition
+        self._state = state
+        self._values = values
 
+    def is_skipped(self, step: str) -> bool:
+        return step in self._state.steps and self._state.steps[step].phase is Phase.SKIPPED
 
-def has_succeeded(state: State, step: str) -> bool:
-    progress = state.steps.get(step)
-    return (
-        progress is not None
-        and progress.phase is Phase.ACTING
-        and progress.begun == progress.count
-        and all(unit.effect is Effect.APPLIED for unit in progress.unusual.values())
-        and not any(j.ref.step == step and j.ref.op is Op.DO for j in state.jobs.values())
-    )
+    def has_succeeded(self, step: str) -> bool:
+        if not self._is_over(step):
+            return False
+        effects = {unit.effect for unit in self._state.steps[step].unusual.values()}
+        return self._definition.plan.by_name[step].partial or effects <= {Effect.APPLIED}
 
+    def read(self, step: str) -> Any:
+        if self.is_skipped(step):
+            raise NoResult(f"Step {step!r} was skipped. Use result_or_none() to allow for that.")
+        if not self.has_succeeded(step):
+            raise NoResult(f"Step {step!r} has not succeeded, so it has no result.")
+        loaded = list(self._load(step, self._applied(step)).values())
+        return loaded if self._definition.plan.by_name[step].fans_out else loaded[0]
 
-def read(definition: Definition, state: State, values: Values, step: str) -> Any:
-    if is_skipped(state, step):
-        raise NoResult(f"Step {step!r} was skipped. Use result_or_none() to allow for that.")
-    if not has_succeeded(state, step):
-        raise NoResult(f"Step {step!r} has not succeeded, so it has no result.")
-    code, count = definition.code[step], state.steps[step].count
-    codec = code.result
-    names = [result_name(Ref(step, Op.DO, item, state.generation)) for item in range(count)]
-    stored = values.get(names) if code.has_result else [None] * count
-    if None in stored and not codec.admits_none:
-        raise NoResult(f"Step {step!r} succeeded, but its result could not be stored.")
-    loaded = [codec.load(text) for text in stored]
-    return loaded if definition.plan.by_name[step].fans_out else loaded[0]
+    def outcomes(self, step: str) -> list[ItemOutcome[Any]]:
+        if not (self._definition.plan.by_name[step].fans_out and self._is_over(step)):
+            raise NoResult(f"Step {step!r} is not a for_each step that has run every item.")
+        places = range(self._state.steps[step].count)
+        items = self._values.get([self._name(step, place, "item") for place in places])
+        results, failures = self._load(step, self._applied(step)), self.failures(step)
+        codec = self._definition.code[step].item
+        return [
+            ItemOutcome(codec.load(item), results.get(place), failures.get(place))
+            for place, item in enumerate(items)
+        ]
+
+    def failures(self, step: str) -> dict[int, Failure]:
+        """Those that the saga went on from, by item."""
+        places = sorted(self._state.steps[step].unusual)
+        stored = self._values.get([self._name(step, place, "failure") for place in places])
+        return {
+            place: msgspec.json.decode(text, type=Failure)
+            for place, text in zip(places, stored, strict=True)
+            if text
+        }
+
+    def stored(self, step: str, places: list[int]) -> list[str | None]:
+        if signals := self._state.steps[step].signals:
+            taken = [
+                text or "null"
+                for text in self._values.get([signal_name(s.number) for s in signals])
+            ]
+            wait = self._definition.plan.by_name[step].wait
+            return [f"[{','.join(taken)}]" if wait and wait.collects else taken[0]]
+        if not self._definition.code[step].has_result:
+            return [None] * len(places)
+        return self._values.get([self._name(step, place, "result") for place in places])
+
+    def _load(self, step: str, places: list[int]) -> dict[int, Any]:
+        code, stored = self._definition.code[step], self.stored(step, places)
+        if None in stored and not code.result.admits_none:
+            raise NoResult(f"Step {step!r} succeeded, but its result could not be stored.")
+        present = code.step.options.get("present", lambda value: value)
+        return dict(zip(places, (present(code.result.load(text)) for text in stored), strict=True))
+
+    def _applied(self, step: str) -> list[int]:
+        progress = self._state.steps[step]
+        return [n for n in range(progress.count) if progress.unit(n).effect is Effect.APPLIED]
+
+    def _is_over(self, step: str) -> bool:
+        progress = self._state.steps.get(step)
+        return (
+            progress is not None
+            and progress.phase is Phase.ACTING
+            and progress.begun == progress.count
+            and not any(
+                job.ref.step == step and job.ref.op is Op.DO and not job.stray
+                for job in self._state.jobs.values()
+            )
+        )
+
+    def _name(self, step: str, place: int, part: Any) -> str:
+        return payload_name(self._state, Ref(step, Op.DO, place, self._state.generation), part)

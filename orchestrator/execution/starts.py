@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 
 from orchestrator.authoring.definition import Definition
 from orchestrator.conf import options
-from orchestrator.core.state import State, Status
+from orchestrator.core.effects import StartChild
+from orchestrator.core.state import Parent, State, Status
 from orchestrator.core.triggers import Start
 from orchestrator.errors import KeyConflict
 from orchestrator.execution.change import Change
@@ -13,26 +14,40 @@ from orchestrator.store import db, ids, retention, sagas, writes
 from orchestrator.store.sagas import Saga
 
 
-def draft(definition: Definition, key: str, stored_input: str, saga_id: str = "") -> Change:
+def draft(
+    definition: Definition, key: str, stored_input: str, *, priority: int, saga_id: str = ""
+) -> Change:
     """A new saga, decided but not stored. Its times count from zero, so it needs no clock."""
+    change = _blank(definition, key, stored_input, priority, saga_id or str(ids.new_id()))
+    change.apply(Start(change.saga.id))
+    return change
+
+
+def draft_child(definition: Definition, parent: Change, start: StartChild) -> Change:
+    change = _blank(definition, start.key, start.input, parent.saga.priority, start.child)
+    change.saga.root = parent.saga.root
+    change.apply(Start(start.child, Parent(parent.saga.id, start.job), parent.state.locks))
+    return change
+
+
+def _blank(definition: Definition, key: str, stored: str, priority: int, saga_id: str) -> Change:
     plan = definition.plan
     saga = Saga(
-        id=saga_id or str(ids.new_id()),
+        id=saga_id,
+        root=saga_id,
         name=plan.name,
         version=plan.version,
         shape=plan.shape,
         key=key,
-        priority=0,
-        input=stored_input,
+        priority=priority,
+        input=stored,
         stored_state="",
         status=Status.PENDING,
         pruned=False,
         created_at=datetime.now(UTC),
         age=0.0,
     )
-    change = Change(saga, definition, State(), 0.0)
-    change.apply(Start(saga.id))
-    return change
+    return Change(saga, definition, State(), 0.0)
 
 
 def create(change: Change) -> Saga | None:
@@ -44,12 +59,16 @@ def create(change: Change) -> Saga | None:
         return None
     first = sagas.by_key_hash(key_hash)
     assert first is not None
-    if not _same_input(change.definition, first, saga.input):
-        raise KeyConflict(
-            f"{saga.name} was already started with the key {saga.key!r} and a different input. "
-            "Use a new key for a new business transaction."
-        )
+    require_same_input(change.definition, first, saga)
     return first
+
+
+def require_same_input(definition: Definition, first: Saga, second: Saga) -> None:
+    if not _same_input(definition, first, second.input):
+        raise KeyConflict(
+            f"{second.name} was already started with the key {second.key!r} and a different "
+            "input. Use a new key for a new business transaction."
+        )
 
 
 def _same_input(definition: Definition, first: Saga, stored_input: str) -> bool:

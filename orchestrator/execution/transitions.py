@@ -3,16 +3,19 @@
 import logging
 from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
+from itertools import islice
 
 import msgspec
 
 from orchestrator.authoring import registry
+from orchestrator.conf import options
 from orchestrator.core.effects import Keep
-from orchestrator.core.triggers import Tick
-from orchestrator.execution import consequences
+from orchestrator.core.triggers import Tick, Trigger
+from orchestrator.execution import consequences, gatekeeper
 from orchestrator.execution.change import Change
+from orchestrator.execution.dispatch import dispatch
 from orchestrator.observability import log
-from orchestrator.store import db, notices, sagas, writes
+from orchestrator.store import db, gates, notices, sagas, writes
 
 logger = logging.getLogger("orchestrator")
 
@@ -23,6 +26,15 @@ More = Callable[[], list[sagas.Saga]]
 
 def _no_steering(changes: list[Change]) -> None:
     pass
+
+
+def applying(saga_id: str, trigger: Trigger) -> Steer:
+    def steer(changes: list[Change]) -> None:
+        for change in changes:
+            if change.saga.id == saga_id:
+                change.apply(trigger)
+
+    return steer
 
 
 def transact(
@@ -47,11 +59,36 @@ def proceed(previous: Sequence[Change], steer: Steer, *, also: set[str]) -> list
     return _with_woken(done, woken | overtaken | also, steer)
 
 
+def wake_gates(*, limit: int = 64) -> list[Change]:
+    """Call the jobs for which time has made room."""
+    if not (names := gates.due(limit=limit)):
+        return []
+    with db.transaction():
+        calls = gatekeeper.stir(names)
+        notices.post(calls)
+    return _with_woken([], {saga_id for saga_id, _ in calls}, _no_steering)
+
+
+def replace_definition(change: Change) -> bool:
+    """Commit an upgrade, unless the saga has changed since it was read."""
+    with db.transaction():
+        sagas.lock([change.saga.id])
+        if sagas.is_stale(change.saga.id, change.state.events - len(change.events)):
+            return False
+        writes.redefine(change.saga)
+        writes.save([change], locked=True)
+        woken = consequences.carry_out([change])
+    dispatch(_with_woken([change], woken, _no_steering))
+    return True
+
+
 def _with_woken(changes: list[Change], woken: set[str], steer: Steer) -> list[Change]:
     """Go on to the sagas that these changes sent notices to."""
     latest = {change.saga.id: change for change in changes}
     while woken:
-        changes, woken = _locked(woken, steer, list)
+        batch = set(islice(woken, options().batch_size))
+        changes, more = _locked(batch, steer, list)
+        woken = woken - batch | more
         for change in changes:
             if (before := latest.get(change.saga.id)) is not None:
                 change.earlier = before.earlier + before.events

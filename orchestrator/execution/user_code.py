@@ -1,27 +1,35 @@
 """Calling the methods of a saga class, and encoding what they return."""
 
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
+from orchestrator.authoring import registry
 from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.names import checked_name
 from orchestrator.core import outcomes as o
-from orchestrator.core.state import Op
+from orchestrator.core.state import Op, bounded
 from orchestrator.errors import InvalidInput, Rejected
 from orchestrator.execution.attempt import Attempt
 from orchestrator.execution.failures import UnstorableResult
+from orchestrator.store import ids
 
 MAX_ITEMS = 100_000
 MAX_LOCKS = 1000
 
 
 def act(attempt: Attempt) -> o.Done:
-    """Run the action or its undo."""
+    """Run the action, its undo or a late signal's handler."""
     saga, code = attempt.definition.saga(attempt), attempt.code
     if attempt.job.ref.op is Op.UNDO:
         assert code.undo is not None
         found = code.undo(saga, *attempt.arguments())
-        return o.Done(found=found if attempt.step.external and isinstance(found, bool) else None)
+        says = attempt.step.policy.external and attempt.policy.external and isinstance(found, bool)
+        return o.Done(found=found if says else None)
+    if attempt.job.ref.op is Op.LATE:
+        assert code.late is not None
+        code.late(saga, *attempt.arguments())
+        return o.Done()
     assert code.step.action is not None
     return _result(attempt, code.step.action(saga, *attempt.arguments()))
 
@@ -44,8 +52,23 @@ def check(attempt: Attempt) -> o.Done | o.Absent:
     return o.Absent() if answer is None else _result(attempt, answer)
 
 
+def judge(attempt: Attempt) -> o.Done | o.Unmet:
+    """Ask whether the signals that a wait has collected are enough."""
+    until = attempt.code.step.options["until"]
+    return o.Done() if until(attempt.definition.saga(attempt), *attempt.arguments()) else o.Unmet()
+
+
+def spawn(attempt: Attempt) -> o.Spawn:
+    """Work out a child saga's input."""
+    step = attempt.code.step
+    assert step.action is not None
+    child = registry.definition_of(step.options["child"]).require_sound()
+    value = step.action(attempt.definition.saga(attempt), *attempt.arguments())
+    return o.Spawn(str(ids.new_id()), _dump(child.input, value, f"The input of {child.plan.name}"))
+
+
 def prepare(attempt: Attempt) -> o.Planned:
-    """Evaluate `when`, `for_each` and `locks`."""
+    """Evaluate the step's options that are functions of the saga."""
     saga, given = attempt.definition.saga(attempt), attempt.code.step.options
     if "when" in given and not given["when"](saga):
         return o.Planned(skip=True)
@@ -57,11 +80,29 @@ def prepare(attempt: Attempt) -> o.Planned:
         named = given["locks"].resources(saga)
         named = [named] if isinstance(named, str) else named
         locks = _at_most(MAX_LOCKS, named, "too_many_locks", "Locks")
+    keys = {name: limit.key(saga) for name, limit in attempt.code.limits.items() if limit.key}
+    try:
+        limit_keys = {name: checked_name(str(k), what="A limit's key") for name, k in keys.items()}
+    except InvalidInput as error:
+        raise Rejected("invalid_limit_key", str(error)) from None
     try:
         resources = {checked_name(name, what="A lock's name") for name in locks}
     except InvalidInput as error:
         raise Rejected("invalid_lock", str(error)) from None
-    return o.Planned(items=items, locks=tuple(sorted(resources)))
+    until = _moment(attempt, given["lasts"](saga)) if callable(given.get("lasts")) else None
+    return o.Planned(
+        items=items, locks=tuple(sorted(resources)), until=until, limit_keys=limit_keys
+    )
+
+
+def _moment(attempt: Attempt, when: object) -> float:
+    if isinstance(when, timedelta):
+        moment = attempt.saga.now() + when.total_seconds()
+    elif isinstance(when, datetime) and when.utcoffset() is not None:
+        moment = (when - attempt.saga.created_at).total_seconds()
+    else:
+        raise Rejected("invalid_timeout", f"{when!r} is no timedelta or time-zone-aware datetime.")
+    return bounded(moment)
 
 
 def _at_most(limit: int, values: Any, code: str, source: str) -> list[Any]:

@@ -20,6 +20,18 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Gate",
+            fields=[
+                ("name", models.TextField(db_collation="C", primary_key=True, serialize=False)),
+                ("state", models.TextField()),
+                ("wake_at", models.DateTimeField(db_index=True, null=True)),
+            ],
+            options={
+                "db_table": "orchestrator_gate",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="HistoryEntry",
             fields=[
                 (
@@ -168,6 +180,9 @@ class Migration(migrations.Migration):
                 ),
                 ("failure_code", models.TextField(db_default="")),
                 ("revision", models.IntegerField()),
+                ("parent_id", models.UUIDField(null=True)),
+                ("root_id", models.UUIDField(null=True)),
+                ("late_signals", models.IntegerField(db_default=0)),
                 ("lock_count", models.IntegerField(db_default=0)),
                 ("input", models.TextField()),
                 ("state", models.TextField()),
@@ -196,6 +211,16 @@ class Migration(migrations.Migration):
                         condition=models.Q(("lock_count__gt", 0)),
                         fields=["id"],
                         name="saga_holding_locks",
+                    ),
+                    models.Index(
+                        condition=models.Q(("late_signals__gt", 0)),
+                        fields=["id"],
+                        name="saga_late_signals",
+                    ),
+                    models.Index(
+                        condition=models.Q(("root_id__isnull", False)),
+                        fields=["root_id"],
+                        name="saga_root",
                     ),
                     models.Index(
                         condition=models.Q(("ended_at__isnull", False), ("pruned", False)),
@@ -265,6 +290,11 @@ class Migration(migrations.Migration):
                         condition=models.Q(("status", "running")),
                         fields=["due_at"],
                         name="step_running",
+                    ),
+                    models.Index(
+                        condition=models.Q(("status", "held")),
+                        fields=["holder", "rank", "due_at"],
+                        name="step_held",
                     ),
                 ],
             },

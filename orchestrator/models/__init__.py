@@ -4,12 +4,14 @@ No table has a foreign key: a saga's rows are written by one statement, so a key
 a lookup to every insert, and would make a notice to a saga wait for that saga's row lock.
 """
 
+from orchestrator.models.gates import Gate
 from orchestrator.models.locks import LockRequest, SemanticLock
 from orchestrator.models.sagas import HistoryEntry, Notice, Payload, SagaRun, StepRun, Sweep
 from orchestrator.models.services import Fence, IdempotencyRecord, OutboxMessage
 
 __all__ = [
     "Fence",
+    "Gate",
     "HistoryEntry",
     "IdempotencyRecord",
     "LockRequest",

@@ -19,6 +19,9 @@ class SagaRun(models.Model):
     status = models.TextField(choices=[(s.value, s.value.replace("_", " ")) for s in Status])
     failure_code = models.TextField(db_default="")
     revision = models.IntegerField()
+    parent_id = models.UUIDField(null=True)
+    root_id = models.UUIDField(null=True)
+    late_signals = models.IntegerField(db_default=0)  # not yet handled or dismissed
     lock_count = models.IntegerField(db_default=0)
     input = models.TextField()
     state = models.TextField()
@@ -36,6 +39,8 @@ class SagaRun(models.Model):
             models.Index(fields=["status", "name"], name="saga_status", condition=Q(pruned=False)),
             models.Index(fields=["wake_at"], name="saga_wake", condition=Q(wake_at__isnull=False)),
             models.Index(fields=["id"], name="saga_holding_locks", condition=Q(lock_count__gt=0)),
+            models.Index(fields=["id"], name="saga_late_signals", condition=Q(late_signals__gt=0)),
+            models.Index(fields=["root_id"], name="saga_root", condition=Q(root_id__isnull=False)),
             models.Index(
                 fields=["ended_at"],
                 name="saga_ended",
@@ -61,7 +66,7 @@ class StepRun(models.Model):
     rank = models.IntegerField()  # the lowest is served first
     status = models.TextField()
     attempts = models.IntegerField()
-    holder = models.TextField(db_default="")
+    holder = models.TextField(db_default="")  # the claim that runs it, or the gate that holds it
     error = models.TextField(db_default="")
     queued_at = models.DateTimeField()
     due_at = models.DateTimeField(null=True)  # when it may start or, while running, its lease ends
@@ -76,6 +81,9 @@ class StepRun(models.Model):
                 fields=["queue", "rank", "due_at"], name="step_ready", condition=Q(status="ready")
             ),
             models.Index(fields=["due_at"], name="step_running", condition=Q(status="running")),
+            models.Index(
+                fields=["holder", "rank", "due_at"], name="step_held", condition=Q(status="held")
+            ),
         ]
 
     def __str__(self) -> str:

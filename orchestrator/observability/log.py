@@ -8,7 +8,7 @@ from orchestrator.observability.wording import subject
 
 logger = logging.getLogger("orchestrator")
 
-_NOTABLE = frozenset({e.Parked, e.SucceededLate, e.TooLate, e.Turned})
+_NOTABLE = frozenset({e.Parked, e.Strayed, e.SucceededLate, e.TooLate, e.Turned})
 
 
 def committed(name: str, saga_id: str, events: Iterable[e.Event]) -> None:
@@ -17,7 +17,7 @@ def committed(name: str, saga_id: str, events: Iterable[e.Event]) -> None:
             continue
         saga = f"Saga {name} {saga_id}"
         match event:
-            case e.Parked(job, error):
+            case e.Parked(job, error) | e.Strayed(job, error):
                 logger.error("%s: %s needs a person (%r).", saga, subject(job), error.code)
             case e.SucceededLate(job):
                 logger.warning("%s: %s reported a late success.", saga, subject(job))

@@ -18,7 +18,12 @@ _MODES = {
 
 def subject(job: Ref) -> str:
     name = f"{job.step}[{job.item}]" if job.item else job.step
-    return {Op.DO: name, Op.UNDO: f"undo of {name}", Op.PREPARE: f"preparation of {name}"}[job.op]
+    return {
+        Op.DO: name,
+        Op.UNDO: f"undo of {name}",
+        Op.PREPARE: f"preparation of {name}",
+        Op.LATE: f"late signal for {job.step}",
+    }[job.op]
 
 
 def step_of(event: e.Event) -> str | None:
@@ -54,7 +59,21 @@ def _about_job(event: e.Event) -> str:
             return "was withdrawn" + (" and is in doubt" if event.effect is Effect.DOUBT else "")
         case e.SucceededLate():
             return "reported a late success"
-        case e.Parked():
+        case e.Held():
+            return f"is held by {event.gate}"
+        case e.Called():
+            return "may go on"
+        case e.Waiting():
+            return "is waiting"
+        case e.SignalTaken():
+            return "took its signal"
+        case e.Extended():
+            return "has a new deadline"
+        case e.ChildStarted():
+            return f"started the child saga {event.child}"
+        case e.ChildRecalled():
+            return "is cancelling its child saga"
+        case e.Parked() | e.Strayed():
             return f"needs a person ({event.error})"
     return event.kind.replace("_", " ")
 
@@ -67,6 +86,17 @@ def _about_saga(event: e.Event) -> str:
             return f"{event.step} will run" + (f" {event.count} times" if event.count != 1 else "")
         case e.Skipped() | e.Passed():
             return f"{event.step} {event.kind}"
+        case e.SignalReceived():
+            actor = f" by {event.actor}" if event.actor else ""
+            return (
+                f"{event.name} "
+                + (f"decided as {event.choice}" if event.choice else "signalled")
+                + actor
+            )
+        case e.Extended():
+            return "has a new deadline"
+        case e.Upgraded():
+            return f"moved to v{event.version}"
         case e.LocksTaken():
             return f"locked {_listed(tuple(event.tokens))}"
         case e.LocksLost():

@@ -5,9 +5,15 @@ from hashlib import sha256
 
 import msgspec
 
-from orchestrator.store import db
+from orchestrator.store import db, notices
 
-_OLD = "FROM orchestrator_saga WHERE ended_at < statement_timestamp() - %(age)s AND NOT pruned"
+# A child may be undone for as long as its root lives, and a notice may be a late signal.
+_OLD = """
+    FROM orchestrator_saga s WHERE ended_at < statement_timestamp() - %(age)s AND NOT pruned
+    AND (root_id IS NULL OR (SELECT ended_at < statement_timestamp() - %(age)s
+        FROM orchestrator_saga root WHERE root.id = s.root_id))
+    AND NOT EXISTS (SELECT FROM orchestrator_notice n WHERE n.saga_id = s.id)
+"""
 
 
 def count_older(age: timedelta) -> int:
@@ -19,16 +25,17 @@ def prune_older(age: timedelta, *, limit: int) -> int:
     with db.transaction():
         rows = db.fetch(
             f"SELECT id::text, input {_OLD} ORDER BY ended_at LIMIT %(limit)s "
-            "FOR NO KEY UPDATE SKIP LOCKED",
+            "FOR UPDATE SKIP LOCKED",
             {"age": age, "limit": limit},
         )
-        if rows:
+        # A notice may have committed between that statement's snapshot and its lock.
+        noticed = {saga_id for _, saga_id, _ in notices.waiting([row[0] for row in rows])}
+        if rows := [row for row in rows if row[0] not in noticed]:
             db.run(
                 """
                 WITH steps AS (DELETE FROM orchestrator_step WHERE saga_id = ANY(%(ids)s::uuid[])),
                 history AS (DELETE FROM orchestrator_history WHERE saga_id = ANY(%(ids)s::uuid[])),
-                payloads AS (DELETE FROM orchestrator_payload WHERE saga_id = ANY(%(ids)s::uuid[])),
-                notices AS (DELETE FROM orchestrator_notice WHERE saga_id = ANY(%(ids)s::uuid[]))
+                payloads AS (DELETE FROM orchestrator_payload WHERE saga_id = ANY(%(ids)s::uuid[]))
                 UPDATE orchestrator_saga s
                 SET pruned = true, key = '', state = '', input = digest.value, revision = -1
                 FROM json_each_text(%(digests)s::json) AS digest

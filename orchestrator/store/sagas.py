@@ -16,8 +16,9 @@ _STATE = msgspec.json.Decoder(State)
 
 # Ids are text here: they only travel on, into messages, keys and JSON.
 _COLUMNS = """
-    s.id::text, s.name, s.version, s.shape, s.key, s.priority, s.input, s.state, s.status, s.pruned,
-    s.created_at, extract(epoch FROM clock_timestamp() - s.created_at)::float8
+    s.id::text, coalesce(s.root_id, s.id)::text, s.name, s.version, s.shape, s.key, s.priority,
+    s.input, s.state, s.status, s.pruned, s.created_at,
+    extract(epoch FROM clock_timestamp() - s.created_at)::float8
 """
 
 
@@ -26,6 +27,7 @@ class Saga:
     """A saga's row as it was last read or written."""
 
     id: str
+    root: str  # its own id, unless it is a child
     name: str
     version: int
     shape: int
@@ -87,6 +89,11 @@ def by_id(saga_id: UUID | str) -> Saga | None:
     return next(iter(_select("WHERE s.id = %(id)s", {"id": saga_id})), None)
 
 
+def children_of(saga: Saga) -> list[Saga]:
+    where = "WHERE s.root_id = %(root)s AND s.parent_id = %(id)s ORDER BY s.created_at"
+    return _select(where, {"root": saga.root, "id": saga.id})
+
+
 def is_stale(saga_id: str, revision: int) -> bool:
     """Whether the saga has a notice waiting, or has moved on from `revision`."""
     rows = db.fetch(
@@ -132,25 +139,45 @@ def due(shapes: Collection[int], *, limit: int) -> list[str]:
     return [saga_id for (saga_id,) in rows]
 
 
-def stranded(shapes: Collection[int]) -> list[tuple[str, int, int]]:
-    """Name, version and count of the unfinished sagas that have none of these shapes."""
+def unfinished_by_shape() -> list[tuple[str, int, int, int]]:
+    """Name, version, shape and count of the sagas that may still run code.
+
+    That includes one with a late signal to handle, and a completed child that its root may undo.
+    """
     return db.fetch(
         """
-        SELECT name, version, count(*) FROM orchestrator_saga
-        WHERE status = ANY(%(statuses)s) AND NOT pruned AND shape <> ALL(%(shapes)s::bigint[])
-        GROUP BY name, version ORDER BY name, version
+        WITH open AS (
+            SELECT id, name, version, shape FROM orchestrator_saga
+            WHERE status = ANY(%(statuses)s) AND NOT pruned
+            UNION SELECT id, name, version, shape FROM orchestrator_saga WHERE late_signals > 0
+        )
+        SELECT name, version, shape, count(*) FROM (
+            SELECT * FROM open
+            UNION SELECT child.id, child.name, child.version, child.shape
+            FROM open JOIN orchestrator_saga child ON child.root_id = open.id) AS needed
+        GROUP BY name, version, shape ORDER BY name, version
         """,
-        {"statuses": UNFINISHED, "shapes": db.array(shapes)},
+        {"statuses": UNFINISHED},
     )
 
 
+def hold_back_pruning(saga_id: str) -> bool:
+    """Keep a saga from being pruned until this transaction ends. False if that is too late."""
+    sql = "SELECT FROM orchestrator_saga WHERE id = %(id)s AND NOT pruned FOR KEY SHARE"
+    return bool(db.run(sql, {"id": saga_id}))
+
+
 def seconds_since_end(ids: Collection[str]) -> dict[str, float | None]:
-    """None for a saga that has not ended. One that is not known is left out."""
+    """None until both the saga and its root have ended. An unknown saga is left out."""
     return dict(
         db.fetch(
             """
-            SELECT id::text, extract(epoch FROM statement_timestamp() - ended_at)::float8
-            FROM orchestrator_saga WHERE id = ANY(%(ids)s::uuid[])
+            SELECT s.id::text, CASE WHEN s.ended_at IS NOT NULL AND root.ended_at IS NOT NULL THEN
+                extract(epoch FROM statement_timestamp() - greatest(s.ended_at, root.ended_at))
+                END::float8
+            FROM orchestrator_saga s
+            JOIN orchestrator_saga root ON root.id = coalesce(s.root_id, s.id)
+            WHERE s.id = ANY(%(ids)s::uuid[])
             """,
             {"ids": db.array(ids)},
         )

@@ -15,7 +15,12 @@ from orchestrator.store.sagas import Saga
 
 # An undo goes ahead of any new work, whatever its saga's priority.
 _UNDO_RANK = -100_000
-_CLOSED = {e.Succeeded: "succeeded", e.Failed: "failed", e.Withdrawn: "withdrawn"}
+_CLOSED = {
+    e.Succeeded: "succeeded",
+    e.Failed: "failed",
+    e.Withdrawn: "withdrawn",
+    e.TimedOut: "withdrawn",
+}
 
 
 class Written(Protocol):
@@ -33,7 +38,8 @@ _STEP_ROWS = """
     SELECT saved.id, j.job, j.step, j.op, j.item, j.queue, saved.shape, j.rank, j.status,
         greatest(j.attempts, 0), j.holder, j.error, saved.at,
         saved.created_at + j.due * interval '1s',
-        CASE WHEN j.status = 'running' THEN saved.at END, CASE WHEN j.due IS NULL THEN saved.at END
+        CASE WHEN j.status = 'running' THEN saved.at END,
+        CASE WHEN j.status IN ('succeeded', 'failed', 'withdrawn') THEN saved.at END
     FROM saved, json_to_recordset(saved.steps) AS j(
         job text, step text, op text, item int, queue text, rank int, status text, attempts int,
         holder text, error text, due float8)
@@ -49,11 +55,12 @@ _CREATE = f"""
     WITH saved AS (
         INSERT INTO orchestrator_saga (
             id, key_hash, key, name, version, shape, priority, status, revision, input, state,
-            created_at, updated_at, wake_at)
+            parent_id, root_id, created_at, updated_at, wake_at)
         VALUES (
             %(id)s, %(key_hash)s, %(key)s, %(name)s, %(version)s, %(shape)s, %(priority)s,
-            %(status)s, %(revision)s, %(input)s, %(state)s, statement_timestamp(),
-            statement_timestamp(), statement_timestamp() + %(wake)s::float8 * interval '1s')
+            %(status)s, %(revision)s, %(input)s, %(state)s, %(parent)s, %(root)s,
+            statement_timestamp(), statement_timestamp(),
+            statement_timestamp() + %(wake)s::float8 * interval '1s')
         ON CONFLICT DO NOTHING
         RETURNING id, shape, created_at, created_at AS at, 0 AS seen,
             %(steps)s::json AS steps, %(events)s::json AS events
@@ -65,8 +72,8 @@ _SAVE = f"""
     WITH free AS (
         SELECT c.* FROM json_to_recordset(%(changes)s::json) AS c(
             id uuid, seen int, revision int, status text, state text, failure_code text,
-            lock_count int, now float8, wake float8, ended bool, steps json, events json,
-            payloads json),
+            lock_count int, late_signals int, now float8, wake float8, ended bool, steps json,
+            events json, payloads json),
         LATERAL (
             SELECT FROM orchestrator_saga s WHERE s.id = c.id AND s.revision = c.seen
             FOR NO KEY UPDATE SKIP LOCKED) AS unchanged
@@ -75,6 +82,7 @@ _SAVE = f"""
         UPDATE orchestrator_saga s SET
             revision = c.revision, status = c.status, state = c.state,
             failure_code = c.failure_code, lock_count = c.lock_count,
+            late_signals = c.late_signals,
             updated_at = s.created_at + c.now * interval '1s',
             wake_at = s.created_at + c.wake * interval '1s',
             ended_at = CASE WHEN c.ended
@@ -85,7 +93,8 @@ _SAVE = f"""
     ), steps AS (
         {_STEP_ROWS}
         ON CONFLICT (saga_id, job) DO UPDATE SET
-            status = excluded.status, holder = excluded.holder, due_at = excluded.due_at,
+            status = excluded.status, shape = excluded.shape, holder = excluded.holder,
+            due_at = excluded.due_at,
             attempts = CASE WHEN excluded.attempts > 0 OR excluded.error = '' AND
                 excluded.status = 'ready' THEN excluded.attempts ELSE old.attempts END,
             error = coalesce(nullif(excluded.error, ''), old.error),
@@ -94,7 +103,7 @@ _SAVE = f"""
     ), history AS ({_HISTORY_ROWS}), payloads AS (
         INSERT INTO orchestrator_payload (saga_id, name, value)
         SELECT saved.id, p.key, p.value FROM saved, json_each_text(saved.payloads) AS p
-        ON CONFLICT DO NOTHING
+        ON CONFLICT (saga_id, name) DO UPDATE SET value = excluded.value
     )
     SELECT id::text FROM saved
 """
@@ -114,6 +123,8 @@ def create(change: Written, key_hash: UUID) -> bool:
             "shape": saga.shape,
             "priority": saga.priority,
             "input": saga.input,
+            "parent": state.parent and state.parent.id,
+            "root": state.parent and saga.root,
             "status": state.status.value,
             "revision": state.events,
             "state": db.as_json(state),
@@ -143,6 +154,23 @@ def save(changes: Sequence[Written], *, locked: bool) -> set[str]:
     return {saga_id for (saga_id,) in db.fetch(_SAVE, params)}
 
 
+def redefine(saga: Saga) -> None:
+    """Put a locked saga on another version. Saving its upgrade writes its waits' rows anew."""
+    db.run(
+        """
+        WITH waits AS (DELETE FROM orchestrator_step WHERE saga_id = %(id)s AND status = 'waiting')
+        UPDATE orchestrator_saga SET version = %(version)s, shape = %(shape)s, input = %(input)s
+        WHERE id = %(id)s
+        """,
+        {"id": saga.id, "version": saga.version, "shape": saga.shape, "input": saga.input},
+    )
+
+
+def rank(saga: Saga, job: Ref) -> int:
+    """The lowest is served first."""
+    return (_UNDO_RANK if job.op is Op.UNDO else 0) - saga.priority
+
+
 def _saga_row(change: Written) -> dict[str, Any]:
     state = change.state
     failure = state.failure or state.blocker
@@ -153,10 +181,12 @@ def _saga_row(change: Written) -> dict[str, Any]:
         "status": state.status,
         "state": state,
         "failure_code": failure.code if failure else "",
-        "lock_count": len(state.locks) - len(state.lost_locks),
+        "lock_count": 0 if state.parent else len(state.locks) - len(state.lost_locks),
+        "late_signals": state.signal_count
+        and sum(j.ref.op is Op.LATE for j in state.jobs.values()),
         "now": change.now,
         "wake": state.wake_at,
-        "ended": state.status in ENDED,
+        "ended": state.status in ENDED and not state.jobs,
         "steps": _step_rows(change),
         "events": change.events,
         "payloads": {e.name: e.value for e in change.effects if isinstance(e, Keep)} or None,
@@ -181,8 +211,7 @@ def _step_rows(change: Written) -> list[_StepRow]:
     rows: dict[Ref, _StepRow] = {}
     for ref, event in _job_events(change.events):
         if (row := rows.get(ref)) is None:
-            rank = (_UNDO_RANK if ref.op is Op.UNDO else 0) - change.saga.priority
-            row = rows[ref] = _StepRow(ref.id, ref.step, ref.op, ref.item, rank)
+            row = rows[ref] = _StepRow(ref.id, ref.step, ref.op, ref.item, rank(change.saga, ref))
             if (job := change.state.jobs.get(row.job)) is not None:
                 _show_live(row, job, change.now)
         if not row.status:
@@ -205,5 +234,9 @@ def _show_live(row: _StepRow, job: Job, now: float) -> None:
         row.due = now + options().lease.total_seconds()
     elif job.mode is Mode.PARKED:
         row.status = "parked"
+    elif job.mode is Mode.WAIT:
+        row.status, row.due = "waiting", job.until
+    elif job.held is not None:
+        row.status, row.holder, row.due = "held", job.held, job.ready_at
     else:
         row.status, row.due = "ready", job.ready_at

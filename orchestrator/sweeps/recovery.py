@@ -30,6 +30,7 @@ def recover(*, dry_run: bool = False, spare_leases: bool = False) -> Counter[str
         for queue in queues:
             sender.ring(queue)
         take_over(expired)
+        dispatch(transitions.wake_gates(limit=LIMIT))
         for batch in in_batches({*overdue, *addressed}, options().batch_size):
             dispatch(transitions.transact(batch))
     return found + each_service_database(

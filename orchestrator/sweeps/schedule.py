@@ -13,9 +13,10 @@ from django.db import reset_queries
 
 from orchestrator.authoring import registry
 from orchestrator.conf import options
-from orchestrator.store import db, sagas, sweeps
+from orchestrator.store import db, outbox, sagas, sweeps
 from orchestrator.sweeps.lock_upkeep import tend_locks
 from orchestrator.sweeps.marks import clear_orphaned_marks
+from orchestrator.sweeps.passes import each_service_database
 from orchestrator.sweeps.pruning import prune
 from orchestrator.sweeps.recovery import recover
 from orchestrator.transport import sender
@@ -27,11 +28,25 @@ FAULTS = ("unreachable_broker", "unreachable_databases", "errors")
 
 
 def tidy(*, dry_run: bool = False) -> Counter[str]:
-    return tend_locks(dry_run=dry_run) + clear_orphaned_marks(dry_run=dry_run) + _report_stranded()
+    return (
+        tend_locks(dry_run=dry_run)
+        + clear_orphaned_marks(dry_run=dry_run)
+        + _report_stranded()
+        + each_service_database(_report_dead_letters)
+    )
+
+
+def _report_dead_letters(using: str) -> Counter[str]:
+    if count := outbox.count_dead(using=using):
+        logger.warning("The outbox in %r holds %s dead letters.", using, count)
+    return Counter(dead_letters=count)
 
 
 def _report_stranded() -> Counter[str]:
-    stranded = sagas.stranded(registry.runnable())
+    known = registry.runnable()
+    stranded = [
+        (n, v, count) for n, v, shape, count in sagas.unfinished_by_shape() if shape not in known
+    ]
     for name, version, count in stranded:
         logger.warning(
             "%s unfinished sagas started on %s v%s, which this process lacks or defines with "

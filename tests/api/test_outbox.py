@@ -78,7 +78,6 @@ class TestWithNoWorker:
         assert "dead letter" in caplog.text
         assert [run.id for run in Local.runs()] == [first.id, Local.get("next").id]
 
-    @pytest.mark.xfail(strict=True, reason="a run does not learn what became of its start")
     def test_a_run_does_not_pass_for_the_saga_that_it_conflicts_with(self):
         start(Local)
         repeated, conflicting = start_from_inventory(), start_from_inventory(Script(locks=["x"]))

@@ -1,0 +1,104 @@
+"""Turning a saga round: withdrawing its work, undoing its steps, and perhaps starting over."""
+
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from orchestrator.core import children
+from orchestrator.core import events as e
+from orchestrator.core.decision import Decision
+from orchestrator.core.plan import StepPlan
+from orchestrator.core.retry import Retry
+from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref, Status, Verdict
+
+_HALTED = Failure("late_success", "held back because the pivot succeeded after all")
+# Sagas that collided must not start over in step with one another.
+_RESTART = Retry(backoff=timedelta(seconds=0.05), max_backoff=timedelta(seconds=2))
+
+
+def interrupt(decision: Decision, cause: Failure) -> None:
+    """Turn the saga round for a reason outside its steps, if its pivot allows that."""
+    state, pivot = decision.state, decision.plan.pivot
+    if decision.past_pivot or state.status is Status.COMPLETED:
+        decision.emit(e.TooLate(cause))
+        return
+    job = pivot and state.jobs.get(Ref(pivot.name, generation=state.generation).id)
+    if job and state.failure is None and not job.doubt:
+        _withdraw(decision, job, cause)
+    if not (job and job.ref.id in state.jobs) or state.failure is not None:
+        decision.turn(cause)
+    elif state.interruption is None:
+        decision.emit(e.Interrupted(cause))
+
+
+def backward(decision: Decision) -> bool:
+    """Queue the undos whose turn has come. Returns whether all is undone."""
+    state, plan = decision.state, decision.plan
+    assert state.failure is not None
+    halted = any(job.stray for job in state.jobs.values())
+    for job in list(state.jobs.values()):
+        if job.ref.op in (Op.PREPARE, Op.DO):
+            _withdraw(decision, job, state.failure)
+        elif halted and job.ref.op is Op.UNDO and job.idle and job.mode is Mode.RUN:
+            decision.emit(e.Parked(job.ref, _HALTED))
+    if halted:
+        return False
+    acting = {j.ref.step for j in state.jobs.values() if j.ref.op in (Op.PREPARE, Op.DO)}
+    owed = {name: items for name in state.steps if (items := _owed(decision, plan.by_name[name]))}
+    busy = {name for name, progress in state.steps.items() if progress.live}.union(owed)
+    for name, items in owed.items():
+        settled = name not in acting and acting.isdisjoint(plan.descendants[name])
+        if settled and busy.isdisjoint(plan.undo_waits_for[name]):
+            step = plan.by_name[name]
+            for item in items[: max(step.concurrency - state.steps[name].live, 0)]:
+                decision.queue(undo := Ref(name, Op.UNDO, item, state.generation))
+                if step.child:
+                    children.undo(decision, undo)
+    return not busy
+
+
+def start_over(decision: Decision) -> bool:
+    """Begin the next generation, unless an action in doubt could still take effect under it."""
+    state = decision.state
+    assert state.failure is not None
+    units = (unit for progress in state.steps.values() for unit in progress.unusual.values())
+    if any(unit.effect is Effect.DOUBT and unit.verdict is not Verdict.FOUND for unit in units):
+        decision.turn(replace(state.failure, restart=False))
+        return False
+    pause = _RESTART.pause(state.generation + 1, seed=state.id)
+    decision.emit(e.StartedOver(decision.now + pause))
+    return True
+
+
+def _withdraw(decision: Decision, job: Job, cause: Failure) -> None:
+    ref, step = job.ref, decision.plan.by_name[job.ref.step]
+    if job.mode is Mode.WAIT and step.child:
+        children.recall(decision, job, cause)
+    elif job.holder is not None or job.mode in (Mode.SETTLE, Mode.PARKED):
+        return
+    elif job.executions and step.policies[ref.op].db:
+        # An attempt may have committed unheard, or may still commit. Only its record can tell.
+        decision.emit(e.Rescheduled(ref, decision.now, Mode.SETTLE))
+    else:
+        attempted = Effect.FAILED if job.executions else Effect.NONE
+        decision.emit(e.Withdrawn(ref, Effect.DOUBT if job.doubt else attempted))
+
+
+def _owed(decision: Decision, step: StepPlan) -> list[int]:
+    """The next items to undo, last first: as many as the step may run at once."""
+    # An undo-only step closes the books on a saga, which one that starts over has not done yet.
+    if step.undo is None or not (step.acts or decision.lost_cause):
+        return []
+    progress = decision.state.steps[step.name]
+    owed: list[int] = []
+    for item in reversed(
+        range(progress.begun if progress.undone_from is None else progress.undone_from)
+    ):
+        effect = progress.unit(item).effect
+        if effect in (Effect.APPLIED, Effect.DOUBT) or (
+            step.undo_refused and effect is not Effect.NONE
+        ):
+            owed.append(item)
+            if len(owed) >= step.concurrency - progress.live:
+                break
+    return owed

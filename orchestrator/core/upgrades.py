@@ -1,0 +1,80 @@
+"""Moving a waiting saga to a newer version."""
+
+from collections.abc import Iterator
+
+from orchestrator.core import events as e
+from orchestrator.core.decision import Decision
+from orchestrator.core.plan import Plan, StepPlan
+from orchestrator.core.state import Effect, Mode, Op, Phase, State, Status
+from orchestrator.core.triggers import Upgrade
+
+
+def upgrade(decision: Decision, move: Upgrade) -> None:
+    state, target = decision.state, decision.plan
+    if reasons := list(obstacles(target, state, move)):
+        raise ValueError(reasons)
+    decision.emit(e.Intervened(f"upgrade to v{target.version}", move.reason, move.actor))
+    names = kept_names(target, state, move)
+    for job in [job for job in state.jobs.values() if job.ref.step not in names]:
+        decision.emit(e.Withdrawn(job.ref, Effect.NONE))
+    decision.emit(e.Upgraded(target.version, names))
+    for job in list(state.jobs.values()):
+        decision.emit(e.Waiting(job.ref, job.until))
+    for name in move.skipped:
+        if name not in state.steps:
+            decision.emit(e.Skipped(name))
+
+
+def kept_names(target: Plan, state: State, move: Upgrade) -> dict[str, str]:
+    """The new name of each step that the saga has reached and that the target still has."""
+    names = {old: move.renamed.get(old, old) for old in state.steps}
+    return {old: new for old, new in names.items() if new in target.by_name}
+
+
+def obstacles(target: Plan, state: State, move: Upgrade) -> Iterator[str]:
+    """Why the move would break a guarantee."""
+    source = move.source
+    waiting = (
+        job.mode is Mode.WAIT and job.ref.op is Op.DO and source.by_name[job.ref.step].wait
+        for job in state.jobs.values()
+    )
+    locking = any(progress.phase is Phase.LOCKING for progress in state.steps.values())
+    if state.status is not Status.WAITING or locking or not all(waiting):
+        yield "only a saga that waits for nothing but signals and timers can be moved"
+        return
+    if state.parent is not None and bool(source.pivot) != bool(target.pivot):
+        yield "its parent relies on whether it has a pivot"
+    for signal in sorted(source.waits.keys() - target.waits.keys()):
+        yield f"the signal {signal!r} may still come, and no step of v{target.version} waits for it"
+    names = kept_names(target, state, move)
+    if len(set(names.values())) < len(names):
+        yield "two of its steps would get the same name"
+    for old, progress in state.steps.items():
+        if old in names and _nature(source.by_name[old]) != _nature(target.by_name[names[old]]):
+            if progress.phase is not Phase.SKIPPED or source.by_name[old] is source.pivot:
+                yield f"{old!r} has begun, and {names[old]!r} is another kind of step"
+        elif old not in names and _matters(source, source.by_name[old], state):
+            yield f"{old!r} has run and is missing in v{target.version}; map it with renamed="
+    over = {new for old, new in names.items() if state.steps[old].over}.union(move.skipped)
+    for new in (*names.values(), *move.skipped):
+        # A step skipped ahead of its dependencies would let its own dependents run too early.
+        for name in sorted(set(target.by_name[new].after) - over):
+            yield f"{new!r} is reached before its dependency {name!r}; list that in skipped="
+    if target.pivot and target.pivot.name in over and not _past_pivot(source, state):
+        yield f"it would be past the pivot {target.pivot.name!r} without having run it"
+
+
+def _nature(step: StepPlan) -> object:
+    wait = step.wait and (step.wait.signal, step.wait.collects)
+    undo = step.undo and step.undo.medium
+    return step.kind, step.policy.medium, undo, step.acts, step.fans_out, wait, step.child
+
+
+def _matters(source: Plan, step: StepPlan, state: State) -> bool:
+    progress = state.steps[step.name]
+    undoable = step.undo is not None and progress.phase is not Phase.SKIPPED and progress.over
+    return step is source.pivot or (undoable and not _past_pivot(source, state))
+
+
+def _past_pivot(plan: Plan, state: State) -> bool:
+    return plan.pivot is not None and plan.pivot.name in state.steps

@@ -1,0 +1,74 @@
+"""Timers, and waits for signals."""
+
+from orchestrator.core import endings
+from orchestrator.core import events as e
+from orchestrator.core.decision import Decision
+from orchestrator.core.effects import Keep, signal_name
+from orchestrator.core.plan import StepPlan, Wait
+from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref
+from orchestrator.core.triggers import Signal
+
+
+def receive(decision: Decision, signal: Signal) -> None:
+    state = decision.state
+    if signal.id is None or f"{signal.name}:{signal.id}" not in state.signal_ids:
+        decision.effects.append(Keep(signal_name(state.signal_count), signal.value))
+        decision.emit(e.SignalReceived(signal.name, signal.id, signal.actor, signal.choice))
+
+
+def attend(decision: Decision, step: StepPlan, wait: Wait) -> None:
+    """Open a wait, give it the signals that it can take, and end it if its time is up."""
+    state = decision.state
+    ref = Ref(step.name, Op.DO, 0, state.generation)
+    if ref.id not in state.jobs:
+        decision.queue(ref)
+        computed = state.steps[step.name].until
+        decision.emit(
+            e.Waiting(ref, fresh_deadline(decision, wait) if computed is None else computed)
+        )
+    job = state.jobs[ref.id]
+    if job.mode not in (Mode.WAIT, Mode.PARKED):
+        return  # user code is judging the signals so far
+    signals = [signal for signal in state.held_signals if signal.name == wait.signal]
+    # One at a time, so that a signal beyond what is needed is left for a later wait or handler.
+    if signals:
+        decision.emit(e.SignalTaken(ref, signals[0].number))
+        decision.emit(
+            e.Resumed(ref, decision.now, job.until) if wait.collects else e.Succeeded(ref)
+        )
+    elif job.mode is Mode.WAIT and job.until is not None and job.until <= decision.now:
+        _time_out(decision, job, wait)
+
+
+def fresh_deadline(decision: Decision, wait: Wait) -> float | None:
+    return None if wait.timeout is None else decision.now + wait.timeout
+
+
+def _time_out(decision: Decision, job: Job, wait: Wait) -> None:
+    ref = job.ref
+    if wait.signal is None:
+        decision.emit(e.Succeeded(ref))
+    elif not wait.falls_back:
+        error = Failure("timeout", f"the signal {wait.signal!r} did not come in time", ref.step)
+        endings.fail(decision, ref, error, Effect.NONE)
+    else:
+        decision.emit(e.TimedOut(ref))
+        decision.keep(ref, wait.fallback)
+        if wait.fallback is None:
+            decision.emit(e.Skipped(ref.step))
+
+
+def hand_over_late_signals(decision: Decision) -> None:
+    """A signal that no wait can take any more goes to its handler, or else to a person."""
+    state = decision.state
+    for signal in state.held_signals:
+        if not (steps := decision.plan.waits.get(signal.name)):
+            continue
+        progress = (state.steps.get(step.name) for step in steps)
+        if not decision.lost_cause and (state.failure or not all(p and p.over for p in progress)):
+            continue
+        step = next((step for step in reversed(steps) if step.late), steps[-1])
+        decision.queue(ref := Ref(step.name, Op.LATE, signal.number, state.generation))
+        if step.late is None:
+            why = f"the signal {signal.name!r} came when nothing was waiting for it"
+            decision.emit(e.Parked(ref, Failure("late_signal", why, step.name)))

@@ -1,0 +1,99 @@
+"""Carrying out the author's mapping of a waiting saga onto a newer version."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from orchestrator.authoring import registry
+from orchestrator.authoring.codec import Codec
+from orchestrator.authoring.definition import Definition
+from orchestrator.authoring.values import Upgrade
+from orchestrator.core import triggers, upgrades
+from orchestrator.core.effects import Keep, payload_name, signal_name
+from orchestrator.core.state import Ref, State
+from orchestrator.errors import WrongStatus
+from orchestrator.execution import transitions
+from orchestrator.execution.change import Change
+from orchestrator.execution.dispatch import dispatch
+from orchestrator.execution.results import Values
+from orchestrator.store import sagas
+
+_TRIES = 5
+
+
+def upgrade(saga_id: str, *, reason: str, actor: str, dry_run: bool = False) -> int:
+    """Move a saga one mapping on, and return its new version."""
+    for _ in range(_TRIES):
+        saga = sagas.by_id(saga_id)
+        assert saga is not None
+        # The mapping is user code, so it runs before the row is locked.
+        change = _draft(saga, reason, actor)
+        if dry_run or transitions.replace_definition(change):
+            return change.saga.version
+        dispatch(transitions.transact([saga_id]))
+    raise WrongStatus(f"Saga {saga_id} kept changing while it was being upgraded. Try again.")
+
+
+def _draft(saga: sagas.Saga, reason: str, actor: str) -> Change:
+    what = f"{saga.name} {saga.key!r} cannot be upgraded from v{saga.version}"
+    if (source := registry.runnable().get(saga.shape)) is None:
+        raise WrongStatus(f"{what}: this process lacks that version as the saga started on it.")
+    targets = (d for d in reversed(registry.definitions()) if d.plan.name == saga.name)
+    found = (
+        (d, m)
+        for d in targets
+        for m in d.saga.upgrades
+        if m.version == saga.version < d.plan.version
+    )
+    target, mapping = next(found, (source, None))
+    if mapping is None:
+        raise WrongStatus(f"{what}: no newer version lists Upgrade(version={saga.version}).")
+    plan, state = target.require_sound().plan, saga.state()
+    move = triggers.Upgrade(
+        source.plan, dict(mapping.renamed), tuple(mapping.skipped), reason, actor
+    )
+    if reasons := list(upgrades.obstacles(plan, state, move)):
+        raise WrongStatus(f"{what}: {'; '.join(reasons)}.")
+    stored = _convert(saga.input, source.input, target.input, mapping.input, "The upgraded input")
+    moved = replace(saga, version=plan.version, shape=plan.shape, input=stored)
+    change = Change(moved, target, state, saga.now())
+    names = upgrades.kept_names(plan, state, move)
+    change.effects += _converted_payloads(state, source, target, mapping, names)
+    change.apply(move)
+    return change
+
+
+def _converted_payloads(
+    state: State, source: Definition, target: Definition, mapping: Upgrade, names: dict[str, str]
+) -> list[Keep]:
+    """Every stored value must load under the new annotations."""
+    wanted: list[tuple[str, Codec, Codec, Any]] = []
+    for old, new in names.items():
+        before, after, convert = source.code[old], target.code[new], mapping.results.get(new)
+        for item in range(state.steps[old].count):
+            ref = Ref(old, item=item, generation=state.generation)
+            wanted.append(
+                (payload_name(state, ref, "result"), before.result, after.result, convert)
+            )
+            wanted.append((payload_name(state, ref, "item"), before.item, after.item, None))
+        for signal in state.steps[old].signals:
+            wanted.append((signal_name(signal.number), before.item, after.item, convert))
+    for signal in state.held_signals:
+        old, new = (d.plan.waits[signal.name][0].name for d in (source, target))
+        before, after = source.code[old], target.code[new]
+        wanted.append(
+            (signal_name(signal.number), before.item, after.item, mapping.results.get(new))
+        )
+    stored = Values(state.id).get([name for name, *_ in wanted])
+    return [
+        Keep(name, _convert(text, old_codec, new_codec, convert, f"The upgraded value {name!r}"))
+        for text, (name, old_codec, new_codec, convert) in zip(stored, wanted, strict=True)
+        if text is not None
+    ]
+
+
+def _convert(
+    stored: str, old: Codec, new: Codec, convert: Callable[[Any], object] | None, what: str
+) -> str:
+    value = old.load(stored)
+    return new.dump(convert(value) if convert else value, what=what)

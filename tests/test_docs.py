@@ -1,0 +1,42 @@
+"""The sagas in the docs are sound, and the docs' links lead somewhere."""
+
+import re
+from dataclasses import make_dataclass
+from datetime import timedelta
+
+import pytest
+
+import orchestrator
+from orchestrator.authoring import registry
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TYPES = "Basket Booking Charge Decision Hold Line Order Reservation Transfer Trip"
+
+
+def saga_examples(page):
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    return [block for block in blocks if "(Saga[" in block]
+
+
+@pytest.mark.parametrize("page", filter(saga_examples, PAGES), ids=lambda page: page.name)
+def test_the_sagas_are_sound(page, monkeypatch, settings):
+    monkeypatch.setattr(registry, "_classes", {})
+    settings.SAGAS = {}  # changing it, here and at teardown, clears the registry's caches
+    names = {name: make_dataclass(name, []) for name in TYPES.split()}
+    names |= {**vars(orchestrator), "timedelta": timedelta, "__name__": "example"}
+
+    for block in saga_examples(page):
+        exec(block, names)
+
+    found = registry.definitions()
+    assert len(found) >= len(saga_examples(page))
+    assert [fault for each in found for fault in each.problems + each.warnings] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        text = (page.parent / (path or page.name)).read_text()
+        headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings]

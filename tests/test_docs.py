@@ -19,7 +19,7 @@ def saga_examples(page):
     return [block for block in blocks if "(Saga[" in block]
 
 
-@pytest.mark.parametrize("page", filter(saga_examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(saga_examples, PAGES)], ids=lambda page: page.name)
 def test_the_sagas_are_sound(page, monkeypatch, settings):
     monkeypatch.setattr(registry, "_classes", {})
     settings.SAGAS = {}  # changing it, here and at teardown, clears the registry's caches

@@ -157,6 +157,7 @@ def _wait(given: dict[str, Any], fallback: str | None) -> Wait:
         timeout=bounded(lasts.total_seconds()) if isinstance(lasts, timedelta) else None,
         computed=callable(lasts),
         collects=given["until"] is not None,
+        personal="permission" in given,
         falls_back="fallback" in given,
         fallback=fallback,
     )

@@ -39,8 +39,11 @@ def undo(decision: Decision, ref: Ref) -> None:
 
 
 def take_ending(decision: Decision, ended: t.ChildEnded) -> None:
-    jobs = decision.state.jobs
-    action, undoing = jobs.get(ended.job.id), replace(ended.job, op=Op.UNDO)
+    jobs, steps = decision.state.jobs, decision.state.steps
+    # The child knows its step by the name that it had before any upgrade of the parent.
+    renamed = (name for name, progress in steps.items() if progress.stored_as == ended.job.step)
+    job = replace(ended.job, step=next(renamed, ended.job.step))
+    action, undoing = jobs.get(job.id), replace(job, op=Op.UNDO)
     if action is not None and action.mode is Mode.WAIT:
         if ended.failure is None:
             decision.emit(e.Succeeded(action.ref))

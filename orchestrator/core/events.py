@@ -154,6 +154,7 @@ class ChildRecalled(Tagged, frozen=True):
 
 class StartedOver(Tagged, frozen=True):
     not_before: float
+    rewound: tuple[str, ...] = ()  # the waits whose signals are held for the next generation
 
 
 class Upgraded(Tagged, frozen=True):

@@ -362,6 +362,8 @@ def _child_recalled(state: State, event: e.ChildRecalled) -> None:
 
 @_rule
 def _started_over(state: State, event: e.StartedOver) -> None:
+    for step in reversed(event.rewound):
+        _return_signals(state, step)
     state.generation += 1
     state.steps.clear()
     state.failure, state.not_before = None, event.not_before

@@ -54,6 +54,7 @@ class Wait:
     timeout: float | None = None
     computed: bool = False  # user code gives the timeout
     collects: bool = False  # user code says when enough signals have come
+    personal: bool = False  # a person's decision, which is about what they saw at the time
     falls_back: bool = False
     fallback: str | None = None  # the stored result on timeout; without one the step is skipped
 

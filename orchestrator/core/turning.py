@@ -66,7 +66,13 @@ def start_over(decision: Decision) -> bool:
         decision.turn(replace(state.failure, restart=False))
         return False
     pause = _RESTART.pause(state.generation + 1, seed=state.id)
-    decision.emit(e.StartedOver(decision.now + pause))
+    # A signal that no undo has dealt with is still true, and its sender will not repeat it.
+    rewound = tuple(
+        step.name
+        for step in decision.plan.steps
+        if step.wait and not (step.undo or step.wait.personal) and step.name in state.steps
+    )
+    decision.emit(e.StartedOver(decision.now + pause, rewound))
     return True
 
 

@@ -154,15 +154,19 @@ def check_child(parent, child):
 
 def check_signals(saga):
     """Each signal went to a wait that succeeded with it, or was handed on as late."""
-    taken, spent = {}, []
+    taken, used, spent = {}, {}, []
     for event in saga.history:
         match event:
             case e.SignalTaken(job, number):
                 taken.setdefault(job, []).append(number)
             case e.Succeeded(job):
-                spent += taken.pop(job, [])
+                used[job] = taken.pop(job, [])
+            case e.StartedOver(_, rewound):
+                spent += [n for job in used if job.step not in rewound for n in used[job]]
+                used = {}
             case e.Queued(job) if job.op is Op.LATE:
                 spent.append(job.item)
+    spent += [number for numbers in used.values() for number in numbers]
     assert sorted(spent) == list(range(saga.state.signal_count))
     assert len(set(saga.state.signal_ids)) == len(saga.state.signal_ids)
 

@@ -1,4 +1,4 @@
-"""The reference project's settings, plus the test app and two overrides from the environment.
+"""The reference project's settings, plus the test apps and two overrides from the environment.
 
 TEST_SAGAS is JSON for `SAGAS`, with durations in seconds. TEST_BROKER_OPTIONS is JSON that is
 merged into the broker's transport options.
@@ -21,10 +21,25 @@ class LabRouter:
         return True if app_label == "lab" else None
 
 
-INSTALLED_APPS = [*project.INSTALLED_APPS, "tests.lab"]
+class ProcessesRouter:
+    """Puts a model of the example processes in the database that it names."""
+
+    def db_for_read(self, model, **hints):
+        if model._meta.app_label != "processes":
+            return None
+        return getattr(model, "database", "default")
+
+    db_for_write = db_for_read
+
+    def allow_migrate(self, db, app_label, model=None, **hints):
+        return db == self.db_for_write(model) if model and app_label == "processes" else None
+
+
+INSTALLED_APPS = [*project.INSTALLED_APPS, "tests.lab", "tests.processes"]
 DATABASE_ROUTERS = [
     project.DATABASE_ROUTERS[0],
     "tests.settings.LabRouter",
+    "tests.settings.ProcessesRouter",
     *project.DATABASE_ROUTERS[1:],
 ]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

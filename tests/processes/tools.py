@@ -1,0 +1,38 @@
+"""Watching a run from outside."""
+
+from tests.support import wait_until
+
+TIMEOUT = 15
+_ENDINGS = {"succeeded": "", "failed": " FAILS", "parked": " STOPS"}
+
+
+def finish(run):
+    try:
+        return run.wait(TIMEOUT)
+    except TimeoutError as error:
+        raise AssertionError(f"{error}\n{run.timeline()}") from None
+
+
+def eventually(run, condition):
+    try:
+        return wait_until(lambda: run.refresh() and condition(), TIMEOUT)
+    except AssertionError as error:
+        raise AssertionError(f"{error}\n{run.timeline()}") from None
+
+
+def waiting_at(run, step):
+    def open_wait():
+        waits = (wait for wait in run.waiting_for() if wait.step == step.name)
+        return run.status == "waiting" and next(waits, None)
+
+    return eventually(run, open_wait)
+
+
+def trace(saga, run):
+    """The actions and undos that have ended, in order, by the names of their methods."""
+    names = []
+    for entry in run.history():
+        if entry.kind in _ENDINGS and (op := entry.event.job.op) in ("do", "undo"):
+            step = getattr(saga, entry.step)
+            names.append((step.name if op == "do" else step.undo_name) + _ENDINGS[entry.kind])
+    return names

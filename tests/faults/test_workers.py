@@ -84,3 +84,15 @@ def test_another_worker_finishes_what_a_killed_one_held(start_worker):
     for run, expected in load.items():
         finish(run)
         assert effects(run.key) == expected
+
+
+def test_a_worker_that_holds_a_message_outlives_a_redis_crash(start_worker, services, redis):
+    worker = start_worker(env=settings_env(LEASE=10))
+    note_connection.apply_async(["project"], countdown=3600)
+    wait_until(lambda: redis.hlen("unacked"))
+
+    services.redis.kill()
+    worker.wait_for_output("Trying again in")
+    services.redis.start()
+
+    assert finish(start(Local), 60).status == "completed"

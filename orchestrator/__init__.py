@@ -13,6 +13,7 @@ from orchestrator.core.retry import Retry
 from orchestrator.core.state import Failure, Status
 from orchestrator.errors import (
     DefinitionError,
+    GiveUp,
     InvalidInput,
     KeyConflict,
     NoResult,
@@ -31,6 +32,7 @@ __all__ = [
     "Breaker",
     "DefinitionError",
     "Failure",
+    "GiveUp",
     "InvalidInput",
     "ItemOutcome",
     "KeyConflict",

@@ -3,9 +3,7 @@
 from datetime import timedelta
 
 
-class Rejected(Exception):
-    """A business refusal: this attempt did nothing, and another would get the same answer."""
-
+class _Coded(Exception):
     def __init__(self, code: str, message: str = "") -> None:
         super().__init__(code, message)
         self.code = code
@@ -13,6 +11,10 @@ class Rejected(Exception):
 
     def __str__(self) -> str:
         return f"{self.code}: {self.message}" if self.message else str(self.code)
+
+
+class Rejected(_Coded):
+    """A business refusal: this attempt did nothing, and another would get the same answer."""
 
 
 class StartOver(Rejected):
@@ -33,6 +35,10 @@ class TryAgain(Exception):
 
     def __str__(self) -> str:
         return "not yet" if self.after is None else f"not yet, try again after {self.after}"
+
+
+class GiveUp(_Coded):
+    """This attempt may have had its effect, and another would tell nothing more."""
 
 
 class SagaError(Exception):

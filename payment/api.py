@@ -36,16 +36,17 @@
 end before the step's timeout. A total of zero must skip every step, as the gateway refuses it.
 
 A call raises `Rejected` for a refusal, `TryAgain` when the gateway did not start on it, and
-`InDoubt` when it may have taken effect. None is ever repeated under a new key.
+`InDoubt` when it may have taken effect. Only a cancel is ever repeated under a new key.
 """
 
+import secrets
 from collections.abc import Callable
 from datetime import timedelta
 
 import stripe
 
 from orchestrator import Rejected
-from payment.client import Gateway, Inconclusive, InDoubt, decline
+from payment.client import Gateway, Inconclusive, InDoubt, Stuck, decline
 from payment.ledger import gateway_ledger, refunds_of
 from payment.records import (
     payment_records,
@@ -102,12 +103,12 @@ def create_intent(order: str, pence: int, *, key: str, within: timedelta | None 
                 _options(key),
             )
         )
-    except Inconclusive:
+    except Inconclusive as error:
         # Search lags behind writes and a list cannot filter by metadata. One page is enough to
         # try: missing the intent costs the order, never money.
         recent = gateway.read(lambda client: client.v1.payment_intents.list({"limit": 100}))
         if not (found := [each for each in recent.data if _made_with(each, key)]):
-            raise
+            raise Stuck(str(error)) if gateway.replayed else error from None
         created = found[0]
     return Intent(id=created.id, order=order, pence=pence)
 
@@ -119,8 +120,9 @@ def authorize(
 
     Raises `Rejected("card_declined")`, also for a card that needs its owner to authenticate.
     """
+    gateway = Gateway(within)
     state = _change(
-        Gateway(within),
+        gateway,
         intent.id,
         lambda client: client.v1.payment_intents.confirm(
             intent.id,
@@ -134,7 +136,7 @@ def authorize(
         raise Rejected("payment_cancelled", f"{state.id} was cancelled.")
     if state.status == "requires_payment_method" and state.last_payment_error:
         raise decline(state.last_payment_error)
-    raise _unsettled("authorization", state)
+    raise _unsettled("authorization", state, gateway)
 
 
 def void(intent: Intent, *, key: str, within: timedelta | None = None) -> bool:
@@ -162,8 +164,9 @@ def capture(
     """
     amount = hold.pence if pence is None else pence
     _require_pence(amount)
+    gateway = Gateway(within)
     state = _change(
-        Gateway(within),
+        gateway,
         hold.intent_id,
         lambda client: client.v1.payment_intents.capture(
             hold.intent_id, {"amount_to_capture": amount}, _options(key)
@@ -173,7 +176,7 @@ def capture(
         return Charge(intent_id=state.id, pence=state.amount_received)
     if state.status == "canceled":
         raise Rejected("hold_released", f"{state.id} was cancelled ({state.cancellation_reason}).")
-    raise _unsettled("capture", state)
+    raise _unsettled("capture", state, gateway)
 
 
 def settle_capture(hold: Hold, *, key: str, within: timedelta | None = None) -> Charge | None:
@@ -226,15 +229,21 @@ def _refund(gateway: Gateway, intent_id: str, pence: int | None, key: str) -> Re
 
 
 def _cancel(gateway: Gateway, intent_id: str, key: str) -> stripe.PaymentIntent:
-    state = _change(
-        gateway,
-        intent_id,
-        lambda client: client.v1.payment_intents.cancel(
-            intent_id, {"expand": ["latest_charge"]}, _options(key)
-        ),
-    )
+    def cancel(key: str) -> stripe.PaymentIntent:
+        return _change(
+            gateway,
+            intent_id,
+            lambda client: client.v1.payment_intents.cancel(
+                intent_id, {"expand": ["latest_charge"]}, _options(key)
+            ),
+        )
+
+    state = cancel(key)
+    if state.status not in ("canceled", "succeeded", "processing") and gateway.replayed:
+        # That key will only ever give the same error. A cancel moves no money, so it may change.
+        state = cancel(f"{key}:{secrets.token_hex(8)}")
     if state.status not in ("canceled", "succeeded"):
-        raise _unsettled("cancellation", state)
+        raise InDoubt(f"The gateway did not cancel {state.id}: it is {state.status}.")
     return state
 
 
@@ -255,8 +264,9 @@ def _change(
     )
 
 
-def _unsettled(action: str, state: stripe.PaymentIntent) -> InDoubt:
-    return InDoubt(f"The gateway did not confirm the {action} of {state.id}: it is {state.status}.")
+def _unsettled(action: str, state: stripe.PaymentIntent, gateway: Gateway) -> InDoubt:
+    message = f"The gateway did not confirm the {action} of {state.id}: it is {state.status}."
+    return Stuck(message) if gateway.replayed and state.status != "processing" else InDoubt(message)
 
 
 def _made_with(item: stripe.PaymentIntent | stripe.Refund, key: str) -> bool:

@@ -16,7 +16,7 @@ from requests.adapters import HTTPAdapter
 from urllib3 import Timeout
 from urllib3.exceptions import ConnectTimeoutError, MaxRetryError
 
-from orchestrator import Rejected, TryAgain
+from orchestrator import GiveUp, Rejected, TryAgain
 from payment.gateway import API_KEY as STAND_IN_KEY
 
 T = TypeVar("T")
@@ -51,6 +51,13 @@ class Inconclusive(InDoubt):
     """The gateway's answer will not change under this key, so only the object can tell."""
 
 
+class Stuck(InDoubt, GiveUp):
+    """The object shows no effect yet, and this key will only ever replay the same error."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("gateway_error", message)
+
+
 class Gateway:
     """The calls of one attempt at one step. They share its time, and one thread."""
 
@@ -58,6 +65,8 @@ class Gateway:
         # The last fifth is left for the step to report in.
         self._deadline = None if within is None else time.monotonic() + within.total_seconds() * 0.8
         self._wrote = False
+        #: Whether the gateway has answered a call with an error that it had saved under the key.
+        self.replayed = False
         self._session = requests.Session()
         if key := getattr(settings, "STRIPE_API_KEY", None):
             self._key, self._address = key, stripe.DEFAULT_API_BASE
@@ -86,6 +95,7 @@ class Gateway:
                 return request(self._client(timeout))
             except stripe.StripeError as error:
                 failure = _translate(error)
+                self.replayed |= (error.headers or {}).get("Idempotent-Replayed") == "true"
         # Only an attempt that has not written may claim that it did nothing.
         if wrote_before and isinstance(failure, NotAccepted):
             failure = InDoubt(f"The outcome of a request could not be read. {failure}")

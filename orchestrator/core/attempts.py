@@ -11,12 +11,14 @@ from orchestrator.core.triggers import Call, Claim, Hold, Report
 
 # A step that breaks its own connection every time must still run out of attempts.
 _FORGIVEN_DISRUPTIONS = 5
+# So must one that keeps a breaker open all by itself.
+_FORGIVEN_PROBES = 100
 _OUTAGE = Retry()
 _LOST = Failure("worker_lost", "the worker died or stalled, and its lease ran out")
 _POLLED_OUT = Failure("timeout", "it was still pending when its time for polling ran out")
 # A refusal is an answer, so it shows a breaker that the service is up.
 _HEALTH: dict[type, bool] = {
-    **dict.fromkeys((o.Done, o.Unstorable, o.Refused, o.Absent), True),
+    **dict.fromkeys((o.Done, o.Unstorable, o.Refused, o.GaveUp, o.Absent), True),
     **dict.fromkeys((o.Errored, o.NotYet), False),
 }
 
@@ -65,7 +67,8 @@ def report(decision: Decision, trigger: Report) -> None:
 
 
 def _conclude(decision: Decision, job: Job, outcome: o.Outcome, *, external: bool) -> None:
-    ref = job.ref
+    ref, forgiven = job.ref, job.executions - job.attempts
+    free_probe = job.probe and forgiven < _FORGIVEN_PROBES
 
     def note(error: Failure, *, counted: bool = True, doubt: bool = False) -> None:
         alone = isinstance(outcome, o.Lost)
@@ -97,16 +100,19 @@ def _conclude(decision: Decision, job: Job, outcome: o.Outcome, *, external: boo
                 note(_POLLED_OUT)
                 _give_up(decision, ref)
         case o.NotYet(error, after):
-            note(error, counted=not job.probe)
+            note(error, counted=not free_probe)
             _retry(decision, ref, after=after)
         case o.Errored(error):
-            note(error, counted=not job.probe, doubt=external)
+            note(error, counted=not free_probe, doubt=external)
             _retry(decision, ref)
+        case o.GaveUp(error):
+            note(error, doubt=external)
+            _give_up(decision, ref)
         case o.Lost():
             note(_LOST, counted=not job.shared, doubt=external)
             _retry(decision, ref, after=0.0)
         case o.Disrupted(error, began):
-            counted = began and job.executions - job.attempts >= _FORGIVEN_DISRUPTIONS
+            counted = began and forgiven >= _FORGIVEN_DISRUPTIONS
             note(error, counted=counted, doubt=external and began)
             pause = _OUTAGE.pause(min(job.executions, 5), seed=decision.state.id)
             _retry(decision, ref, after=pause)

@@ -48,6 +48,12 @@ class Errored(Value, frozen=True):
     error: Failure
 
 
+class GaveUp(Value, frozen=True):
+    """Like `Errored`, but with no further attempt."""
+
+    error: Failure
+
+
 class Absent(Value, frozen=True):
     """A sealed record or the author's check says that the job had no effect."""
 
@@ -76,6 +82,7 @@ Outcome = (
     | Refused
     | NotYet
     | Errored
+    | GaveUp
     | Absent
     | Lost
     | Disrupted

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from orchestrator.authoring.names import storable
 from orchestrator.core import outcomes as o
 from orchestrator.core.state import Failure, bounded
-from orchestrator.errors import Rejected, StartOver, TryAgain
+from orchestrator.errors import GiveUp, Rejected, StartOver, TryAgain
 from orchestrator.execution.attempt import Attempt, EngineOutage
 from orchestrator.observability.wording import subject
 
@@ -25,6 +25,8 @@ def outcome_of(error: BaseException, attempt: Attempt) -> o.Outcome:
     match error:
         case Rejected():
             return o.Refused(refusal(error))
+        case GiveUp():
+            return o.GaveUp(failure(error.code, error.message))
         case TryAgain():
             after = None if error.after is None else bounded(error.after.total_seconds())
             return o.NotYet(failure("try_again", error), after)

@@ -13,6 +13,7 @@ class Options:
     stock: int
     crash: bool
     gateway_faults: int
+    gateway_outage: int | None
     timeout: int
     serve: bool
     json: bool
@@ -57,6 +58,12 @@ def parse_options() -> Options:
         const=10,
         metavar="PERCENT",
         help="fail, delay or lose about this share of the gateway's writes (10 if not given)",
+    )
+    parser.add_argument(
+        "--gateway-outage",
+        type=whole_number(1, 100),
+        metavar="SECONDS",
+        help="in mid-run, take the gateway down for this long",
     )
     parser.add_argument(
         "--timeout",

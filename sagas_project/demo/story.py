@@ -5,11 +5,13 @@ import secrets
 import time
 from collections import Counter
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from orchestrator import Status
+from payment.gateway.control import Control
 from sagas_project.demo.options import Options
 from sagas_project.demo.shop import Shop
 from sagas_project.orders.audit import audit
@@ -30,6 +32,11 @@ def tell(shop: Shop, file: OrderFile, options: Options, console: Console) -> boo
     import_carts(file.carts, stocked_percent=options.stock)
     _watch(shop, total, options, console)
     _show_timelines(console)
+    if options.gateway_outage:
+        failed = (
+            e for run in PlaceOrder.runs() for e in run.history() if e.kind == "attempt_failed"
+        )
+        console.print(f"Attempts that failed in all: {sum(1 for _ in failed)}")
 
     report = audit()
     console.rule("Audit")
@@ -55,7 +62,7 @@ def tell(shop: Shop, file: OrderFile, options: Options, console: Console) -> boo
 
 
 def _watch(shop: Shop, total: int, options: Options, console: Console) -> None:
-    crash_due = options.crash
+    crash_due, outage_due = options.crash, options.gateway_outage
     stopped, last_progress = 0, time.monotonic()
     columns = *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn()
     with Progress(*columns, console=console) as progress:
@@ -68,7 +75,13 @@ def _watch(shop: Shop, total: int, options: Options, console: Console) -> None:
                 stopped, last_progress = now_stopped, time.monotonic()
                 progress.update(bar, completed=stopped)
             # Shipments are booked between hold and capture, where a crash has most to break.
-            if crash_due and max(stopped, Shipment.objects.count()) >= total / 4:
+            due = crash_due or outage_due
+            under_way = due and max(stopped, Shipment.objects.count()) >= total / 4
+            if outage_due and under_way:
+                Control(settings.GATEWAY_URL).down(outage_due)
+                console.print(f"The gateway is down for {outage_due} s.")
+                outage_due = None
+            if crash_due and under_way:
                 crash_due = False
                 console.print(f"{shop.crash()}, with {total - stopped} orders unfinished.")
             if time.monotonic() - last_progress > options.timeout:

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from inventory import stock
-from orchestrator import Locks, Retry, Saga, pivot, retriable, step
+from orchestrator import Breaker, Locks, Retry, Saga, pivot, retriable, step
 from payment import api as payment
 from sagas_project.orders import lifecycle
 from shipping import shipments
 
-# A customer waits for the steps before the pivot. Undos and later steps can sit out an outage.
+# A customer waits for the steps before the pivot. Undos and later steps can take their time.
 BRISK = Retry(attempts=6, max_backoff=timedelta(seconds=4))
 PATIENT = Retry(attempts=30)
+# While the gateway is down, orders wait for it instead of using up their attempts.
+GATEWAY = Breaker("gateway")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ class PlaceOrder(Saga[Checkout]):
         stock.release(reserved.reservation_id)
 
     # An intent holds no money. With its id stored first, even a hold in doubt can be voided.
-    @step(external=True, queue="payment", when=has_total, retry=BRISK, no_undo=True)
+    @step(
+        external=True, queue="payment", when=has_total, retry=BRISK, breaker=GATEWAY, no_undo=True
+    )
     def create_intent(self) -> payment.Intent:
         return payment.create_intent(
             self.input.number,
@@ -68,7 +72,7 @@ class PlaceOrder(Saga[Checkout]):
     def record_cancellation(self, _: None) -> None:
         payment.record_cancellation(self.result(PlaceOrder.create_intent), reason=self.failure.code)
 
-    @step(external=True, queue="payment", when=has_total, retry=BRISK)
+    @step(external=True, queue="payment", when=has_total, retry=BRISK, breaker=GATEWAY)
     def authorize(self) -> payment.Hold:
         intent = self.result(PlaceOrder.create_intent)
         return payment.authorize(intent, key=self.idempotency_key, within=self.context.time_left)
@@ -89,7 +93,7 @@ class PlaceOrder(Saga[Checkout]):
 
     # The point of no return.
 
-    @pivot(external=True, queue="payment", when=has_total, retry=BRISK)
+    @pivot(external=True, queue="payment", when=has_total, retry=BRISK, breaker=GATEWAY)
     def capture(self) -> payment.Charge:
         hold = self.result(PlaceOrder.authorize)
         return payment.capture(hold, key=self.idempotency_key, within=self.context.time_left)

@@ -187,7 +187,7 @@ class World:
         if job.mode is not Mode.RUN:
             return self.rng.choice(nothing)
         refusal = o.Refused(Failure("no", restart=self.rng.random() < 0.4))
-        outcome = self.rng.choice([*nothing, o.NotYet(ERROR), refusal, None])
+        outcome = self.rng.choice([*nothing, o.NotYet(ERROR), o.GaveUp(ERROR), refusal, None])
         if outcome is refusal and policy.db:
             saga.records[key] = refusal
         # An effect that lands after its undo and is never reported is beyond any engine.

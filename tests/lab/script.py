@@ -12,7 +12,7 @@ from datetime import timedelta
 
 from django.db import transaction
 
-from orchestrator import Rejected, TryAgain
+from orchestrator import GiveUp, Rejected, TryAgain
 from tests.lab import mishaps
 from tests.lab.models import Call, Effect, Gate
 
@@ -47,6 +47,8 @@ def perform(saga, name, *, db=LOG, **detail):
                 Effect.objects.using(db).create(key=key, name=name)
             case ["reject"]:
                 raise Rejected("no", f"{name} says no")
+            case ["give_up"]:
+                raise GiveUp("stuck")
             case ["error"]:
                 raise RuntimeError(f"{name} broke")
             case ["nul"]:

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from orchestrator import TryAgain
+from orchestrator import GiveUp, TryAgain
 from payment import api
 from payment.client import KEY_REFUSED_PAUSE
 from tests.support.waiting import wait_until
@@ -103,11 +103,21 @@ def test_a_500_after_the_effect_is_settled_by_reading(step):
     assert step.effects == 1
 
 
-def test_a_500_before_the_effect_stays_in_doubt_and_gets_no_new_key(gateway, step):
+def test_after_a_500_before_the_effect_only_a_cancel_gets_a_new_key(gateway, step, request):
+    name = request.node.callspec.params["step"]
     step.strike("error_before")
-    for _ in range(3):
-        with pytest.raises(api.InDoubt):
+    with pytest.raises(api.InDoubt) as first:
+        step.attempt()
+    assert not isinstance(first.value, GiveUp)
+
+    if name in ("void", "settle"):
+        assert step.attempt() == step.attempt()
+        assert step.effects == 1
+        return
+    for _ in range(2):
+        with pytest.raises(api.InDoubt) as replay:
             step.attempt()
+        assert isinstance(replay.value, GiveUp) == (name != "refund")
     assert (step.effects, gateway.state().replays) == (0, 2)
 
 

@@ -11,7 +11,7 @@ from django.db import connections, reset_queries
 from orchestrator.conf import options
 from orchestrator.sweeps import schedule
 from orchestrator.tasks import SWEEP_TASK
-from orchestrator.transport import chains, sender
+from orchestrator.transport import chains, reconnect, sender
 
 logger = logging.getLogger("orchestrator")
 
@@ -43,7 +43,8 @@ def _add_schedule(sender: Any, **kwargs: Any) -> None:
 
 
 @signals.worker_ready.connect
-def _start_watching(**kwargs: Any) -> None:
+def _start_watching(sender: Any, **kwargs: Any) -> None:
+    reconnect.outlive_the_broker(sender)
     # In the worker's main process, so it goes on while every pool process is busy.
     threading.Thread(target=_watch_beat, name="saga-watchdog", daemon=True).start()
 

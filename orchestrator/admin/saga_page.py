@@ -8,7 +8,7 @@ from django.core.paginator import Paginator
 
 from orchestrator.admin import queries
 from orchestrator.admin.times import moment, span
-from orchestrator.api.history import Entry
+from orchestrator.api import history
 from orchestrator.core.events import Event
 from orchestrator.core.state import Op, Ref, State, Status
 from orchestrator.models import HistoryEntry, SagaRun, StepRun
@@ -81,10 +81,9 @@ def _step(row: StepRun, name: str) -> dict[str, Any]:
 
 def _event(saga: SagaRun, row: HistoryEntry) -> dict[str, Any]:
     event = _EVENT.decode(row.event)
-    step, text = wording.step_of(event), wording.describe(event)
-    entry = Entry(seq=row.seq, at=row.at, kind=event.kind, step=step, text=text, event=event)
+    entry = history.entry(row.seq, row.at, event, saga.shape)
     return {
-        "text": text,
+        "text": entry.text,
         "routine": entry.routine and not getattr(event, "locks", ()),
         "at": moment(row.at),
         "after": span(saga.created_at, row.at),

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from orchestrator.authoring import registry
 from orchestrator.core.events import Event
-from orchestrator.core.state import Op, Status
+from orchestrator.core.state import Op, Ref, Status
 from orchestrator.observability import wording
 from orchestrator.store import history
 
@@ -24,34 +25,52 @@ _ROUTINE = frozenset(
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Entry:
+    """One event. If it is about a job, `op` says which: "do", "undo", "late" or "prepare"."""
+
     seq: int
     at: datetime
     kind: str
     step: str | None
+    op: Op | None
+    item: int | None
+    method: str | None  # the name of the action, undo or handler, if this process has the saga
     text: str
     event: Event
 
     @property
     def routine(self) -> bool:
         """Whether it is bookkeeping that a summary can leave out."""
-        job = getattr(self.event, "job", None)
-        prepared = self.kind == "succeeded" and job is not None and job.op is Op.PREPARE
+        prepared = self.kind == "succeeded" and self.op is Op.PREPARE
         resumed = getattr(self.event, "status", None) is Status.RUNNING
         return self.kind in _ROUTINE or prepared or resumed
 
 
-def entries(saga_id: str, *, last: int | None = None) -> list[Entry]:
-    return [
-        Entry(
-            seq=seq,
-            at=at,
-            kind=event.kind,
-            step=wording.step_of(event),
-            text=wording.describe(event),
-            event=event,
-        )
-        for seq, at, event in history.read(saga_id, last=last)
-    ]
+def entries(saga_id: str, shape: int) -> list[Entry]:
+    return [entry(seq, at, event, shape) for seq, at, event in history.read(saga_id)]
+
+
+def entry(seq: int, at: datetime, event: Event, shape: int) -> Entry:
+    job: Ref | None = getattr(event, "job", None)
+    method = _method(job, shape) if job else None
+    return Entry(
+        seq=seq,
+        at=at,
+        kind=event.kind,
+        step=job.step if job else getattr(event, "step", None),
+        op=job.op if job else None,
+        item=job.item if job else None,
+        method=method,
+        text=wording.describe(event, method),
+        event=event,
+    )
+
+
+def _method(job: Ref, shape: int) -> str | None:
+    definition = registry.runnable().get(shape)
+    if definition is None or job.step not in definition.code:
+        return None
+    step = definition.code[job.step].step
+    return {Op.DO: step.name, Op.UNDO: step.undo_name, Op.LATE: step.late_name}.get(job.op)
 
 
 def timeline(found: list[Entry]) -> str:

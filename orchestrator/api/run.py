@@ -1,6 +1,7 @@
 """A caller's view of one saga."""
 
 import time
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any, Self, TypeVar
 from uuid import UUID
@@ -12,7 +13,7 @@ from orchestrator.authoring.names import checked_text
 from orchestrator.authoring.steps import Step
 from orchestrator.conf import options
 from orchestrator.core import triggers
-from orchestrator.core.state import NEEDS_PERSON, STOPPED, Failure, Mode, Op, State, Status
+from orchestrator.core.state import ENDED, NEEDS_PERSON, STOPPED, Failure, Mode, Op, State, Status
 from orchestrator.errors import NoResult, RunNotFound, WrongStatus, WrongTransaction
 from orchestrator.execution import inbox, relay, starts, upgrades
 from orchestrator.execution.results import ItemOutcome, Results, Values
@@ -62,6 +63,11 @@ class Run:
         return self._state.status
 
     @property
+    def ended(self) -> bool:
+        """Whether it is completed or compensated."""
+        return self.status in ENDED
+
+    @property
     def failure(self) -> Failure | None:
         """Why the saga is or was being undone, or else why it has stopped as `failed`."""
         return self._state.failure or self._state.blocker
@@ -83,12 +89,16 @@ class Run:
             self._saga, self._state = saga, saga.state()
         return self
 
-    def wait(self, timeout: float | timedelta = 30) -> Self:
-        """Return once the saga has ended or stopped for a person, or raise TimeoutError."""
+    def wait(
+        self, timeout: float | timedelta = 30, *, until: Callable[[Self], object] | None = None
+    ) -> Self:
+        """Return once the saga has stopped, or `until(run)` is true. Else raise TimeoutError."""
         self._require_committed()
         seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
         started = time.monotonic()
         while self.refresh().status not in STOPPED or self._has_notices():
+            if until is not None and until(self):
+                break
             waited = time.monotonic() - started
             if waited >= seconds:
                 raise TimeoutError(
@@ -120,7 +130,7 @@ class Run:
         return [Run(saga) for saga in sagas.children_of(self._saga)]
 
     def history(self) -> list[history.Entry]:
-        return history.entries(self._saga.id)
+        return history.entries(self._saga.id, self._saga.shape)
 
     def timeline(self) -> str:
         return history.timeline(self.history())
@@ -233,7 +243,12 @@ class Run:
         return self.status in NEEDS_PERSON and sagas.is_stale(self._saga.id, self._state.events)
 
     def _require_person(self, verb: str) -> None:
-        if not any(job.mode is Mode.PARKED for job in self.refresh()._state.jobs.values()):
+        parked = (job.ref for job in self.refresh()._state.jobs.values() if job.mode is Mode.PARKED)
+        # A late signal with no handler has nothing to run again. It can only be dismissed.
+        if not any(
+            ref.op is not Op.LATE or signals.definition_of(self._saga).code[ref.step].late
+            for ref in parked
+        ):
             raise WrongStatus(
                 f"{self.name} {self.key!r} is {self.status}. Only a saga that is failed or "
                 f"compensation_failed can be {verb}."

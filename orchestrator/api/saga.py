@@ -14,7 +14,7 @@ from orchestrator.authoring.names import checked_name
 from orchestrator.authoring.steps import Step
 from orchestrator.authoring.values import Locks, Upgrade, is_duration
 from orchestrator.conf import options
-from orchestrator.core.state import Failure, Status
+from orchestrator.core.state import Failure, Status, bounded
 from orchestrator.errors import DefinitionError, InvalidInput, RunNotFound
 from orchestrator.execution import inline, relay, starts
 from orchestrator.execution.attempt import Attempt, Context
@@ -63,6 +63,7 @@ class Saga(Generic[Input]):
         key: str,
         using: str | None = None,
         priority: int | None = None,
+        deadline: timedelta | None = None,
         first_step_now: bool = False,
     ) -> Run:
         """Start a saga as part of the caller's transaction, or return the one that has this key."""
@@ -73,14 +74,19 @@ class Saga(Generic[Input]):
         priority = definition.saga.priority if priority is None else priority
         if not _is_priority(priority):
             raise InvalidInput(f"The priority is {priority!r}, not {_PRIORITIES}.")
-        draft = starts.draft(definition, key, stored, priority=priority)
+        if deadline is not None and not is_duration(deadline):
+            raise InvalidInput(f"The deadline is {deadline!r}, not a positive timedelta.")
+        seconds = bounded(deadline.total_seconds()) if deadline else None
+        draft = starts.draft(definition, key, stored, priority=priority, deadline=seconds)
         if first_step_now:
             first, latest = inline.start_with_first_step(draft, using=using)
             return (
                 Run(first, key=key) if first else Run(latest.saga, latest.state, started_in=using)
             )
         if using != options().database:
-            message = relay.StartSaga(draft.saga.id, draft.saga.shape, key, stored, priority)
+            message = relay.StartSaga(
+                draft.saga.id, draft.saga.shape, key, stored, priority, seconds
+            )
             relay.send(message, using=using, label=ids.key_hash(cls.name, key))
         elif (first := starts.create(draft)) is not None:
             return Run(first, key=key)
@@ -159,7 +165,14 @@ def _name_of(cls: type[Saga[Any]]) -> str:
 
 
 def _check_class(cls: type[Saga[Any]]) -> None:
-    for step in (value for value in vars(cls).values() if isinstance(value, Step)):
+    for attribute, step in vars(cls).items():
+        if not isinstance(step, Step):
+            continue
+        if attribute != step.name:
+            raise DefinitionError(
+                f"{cls.__name__}.{attribute} is the step {step.name!r} under another name. "
+                "Keep its name, or declare a new step."
+            )
         for name in filter(None, (step.name, step.undo_name, step.check_name, step.late_name)):
             if hasattr(Saga, name):
                 raise DefinitionError(

@@ -90,6 +90,15 @@ class Definition:
                 )
 
     def _check_upgrades(self) -> None:
+        versions = [upgrade.version for upgrade in self.saga.upgrades]
+        for version in sorted(set(versions)):
+            if version >= self.plan.version:
+                self.problems.append(
+                    f"its Upgrade(version={version}) could never apply. Name the version that "
+                    "sagas move from, which must be an older version."
+                )
+            elif versions.count(version) > 1:
+                self.problems.append(f"it has more than one Upgrade(version={version}). Keep one.")
         for upgrade in self.saga.upgrades:
             named = {*upgrade.renamed.values(), *upgrade.skipped, *upgrade.results}
             for name in sorted(named - self.code.keys()):

@@ -158,6 +158,7 @@ def _wait(given: dict[str, Any], fallback: str | None) -> Wait:
         computed=callable(lasts),
         collects=given["until"] is not None,
         personal="permission" in given,
+        refusals=given.get("refusals", ()),
         falls_back="fallback" in given,
         fallback=fallback,
     )

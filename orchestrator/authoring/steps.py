@@ -1,7 +1,8 @@
 """The decorators that declare steps."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar, Unpack, overload
+from copy import copy
+from typing import Any, Generic, Self, TypeVar, Unpack, overload
 
 from orchestrator.authoring import options as o
 from orchestrator.core.plan import Kind
@@ -40,6 +41,13 @@ class Step(Generic[R_co]):
 
     def __repr__(self) -> str:
         return f"<step {self.name}>"
+
+    def placed(self, **options: Unpack[o.PlaceOptions]) -> Self:
+        """For a subclass: this step and its undo, with another `after` or `when`."""
+        o.check_options(f"step {self.name!r}", dict(options), o.PlaceOptions)
+        moved = copy(self)
+        moved.options = {**self.options, **options}
+        return moved
 
     @overload
     def undo(self, method: F, /) -> F: ...

@@ -1,6 +1,6 @@
 """The values that configure a step or a saga."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -110,7 +110,7 @@ class Limit:
 class Upgrade:
     """How a waiting saga of an older `version` maps onto the class that lists this.
 
-    `renamed` gives new names by old ones. `skipped` lists new steps that the saga is already past.
+    `renamed` gives new names by old ones. `skipped` lists new steps that it may be past already.
     `input` and `results`, by new step name, convert old values into new ones.
     """
 
@@ -121,5 +121,18 @@ class Upgrade:
     results: Mapping[str, Callable[[Any], object]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        valid = is_count(self.version) and not isinstance(self.skipped, str)
-        _require(valid, self, "Upgrade(version=1, renamed={'old': 'new'}, skipped=['added'])")
+        valid = (
+            is_count(self.version)
+            and (self.input is None or callable(self.input))
+            and _maps_names(self.renamed, is_name)
+            and _maps_names(self.results, callable)
+            and isinstance(self.skipped, Collection)
+            and not isinstance(self.skipped, str)
+            and all(map(is_name, self.skipped))
+        )
+        usage = "Upgrade(version=1, renamed={'old': 'new'}, skipped=['added'], results={'new': str})"
+        _require(valid, self, usage)
+
+
+def _maps_names(value: object, is_valid: Callable[[Any], bool]) -> bool:
+    return isinstance(value, Mapping) and all(is_name(k) and is_valid(v) for k, v in value.items())

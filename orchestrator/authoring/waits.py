@@ -83,11 +83,15 @@ def ask(
     *,
     choices: Sequence[str],
     permission: str,
+    refusals: Sequence[str] = (),
     timeout: Timeout | None = None,
     fallback: str | None = _COMPENSATE,
     **options: Unpack[WaitOptions],
 ) -> Step[Answer]:
-    """A wait for `run.decide(question, choice, user=...)` by a user who has the `permission`."""
+    """A wait for `run.decide(question, choice, user=...)` by a user who has the `permission`.
+
+    A choice among the `refusals` undoes the saga, with that choice as the failure's code.
+    """
     listed = not isinstance(choices, str) and choices and all(map(is_name, choices))
     if not listed or not is_name(permission) or "." not in permission:
         raise DefinitionError(
@@ -96,9 +100,14 @@ def ask(
         )
     if isinstance(fallback, str) and fallback not in choices:
         raise DefinitionError(f"The fallback of {question!r} must be one of {list(choices)}.")
+    if isinstance(refusals, str) or not set(refusals) <= set(choices) or fallback in refusals:
+        raise DefinitionError(
+            f"The refusals of {question!r} must be a list of its choices, and not its fallback: "
+            "with no fallback, a timeout already undoes the saga."
+        )
     answer = Answer(fallback) if isinstance(fallback, str) else fallback
     waiting = wait_for(question, Answer, timeout=timeout, fallback=answer, **options)
-    waiting.options.update(choices=tuple(choices), permission=permission)
+    waiting.options.update(choices=tuple(choices), permission=permission, refusals=tuple(refusals))
     return waiting
 
 

@@ -21,7 +21,8 @@ def decide(plan: Plan, state: State, trigger: t.Trigger, now: float) -> Decision
         case t.Report():
             attempts.report(decision, trigger)
         case t.Start() if not state.events:
-            decision.emit(e.Started(trigger.id, plan.deadline, trigger.parent, trigger.locks))
+            deadline = trigger.deadline or plan.deadline
+            decision.emit(e.Started(trigger.id, deadline, trigger.parent, trigger.locks))
         case t.Hold():
             attempts.hold(decision, trigger)
         case t.Call():

@@ -55,6 +55,7 @@ class Wait:
     computed: bool = False  # user code gives the timeout
     collects: bool = False  # user code says when enough signals have come
     personal: bool = False  # a person's decision, which is about what they saw at the time
+    refusals: tuple[str, ...] = ()  # the choices that undo the saga
     falls_back: bool = False
     fallback: str | None = None  # the stored result on timeout; without one the step is skipped
 
@@ -165,6 +166,10 @@ class Plan:
     @cached_property
     def remedied(self) -> frozenset[str]:
         return frozenset(step.remedies for step in self.steps if step.remedies)
+
+    @cached_property
+    def breakers(self) -> dict[str, Rule]:
+        return {g.name: g.rule for step in self.steps for g in step.guards if g.rule.failures}
 
     @cached_property
     def guarded(self) -> bool:

@@ -23,7 +23,7 @@ def advance(decision: Decision) -> None:
             break
         finished = turning.start_over(decision) and _forward(decision)
     if state.held_signals:
-        waits.hand_over_late_signals(decision)
+        waits.hand_over_late_signals(decision, finished=finished)
     if (status := _status(decision, finished)) is state.status:
         return
     if status in ENDED and state.asked_for_locks and state.parent is None:

@@ -35,6 +35,11 @@ def _misplaced(plan: Plan, step: StepPlan) -> Iterator[str]:
             f"step {step.name!r} has an undo but follows the pivot, so the undo could never run. "
             "Move it before the pivot, or remove the undo."
         )
+    elif step.kind is Kind.RETRIABLE and step.wait and step.wait.refusals:
+        yield (
+            f"step {step.name!r} has refusals but follows the pivot, so nothing could be undone. "
+            "Move it before the pivot, or remove refusals=."
+        )
     elif pivot is None:
         if step.kind is Kind.RETRIABLE:
             yield (

@@ -121,6 +121,7 @@ _AT_REST = (Mode.WAIT, Mode.PARKED)
 class HeldSignal(Value, frozen=True):
     name: str
     number: int
+    choice: str = ""
 
 
 class Parent(Value, frozen=True):

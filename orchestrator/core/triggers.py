@@ -10,6 +10,7 @@ class Start(Value, frozen=True):
     id: str
     parent: Parent | None = None
     locks: dict[str, int] = {}
+    deadline: float | None = None  # instead of the plan's
 
 
 class Tick(Value, frozen=True):

@@ -33,9 +33,12 @@ def attend(decision: Decision, step: StepPlan, wait: Wait) -> None:
     # One at a time, so that a signal beyond what is needed is left for a later wait or handler.
     if signals:
         decision.emit(e.SignalTaken(ref, signals[0].number))
-        decision.emit(
-            e.Resumed(ref, decision.now, job.until) if wait.collects else e.Succeeded(ref)
-        )
+        if wait.collects:
+            decision.emit(e.Resumed(ref, decision.now, job.until))
+        else:
+            decision.emit(e.Succeeded(ref))
+        if (choice := signals[0].choice) in wait.refusals:
+            decision.turn(Failure(choice, f"the answer to {wait.signal!r}", step.name))
     elif job.mode is Mode.WAIT and job.until is not None and job.until <= decision.now:
         _time_out(decision, job, wait)
 
@@ -58,7 +61,7 @@ def _time_out(decision: Decision, job: Job, wait: Wait) -> None:
             decision.emit(e.Skipped(ref.step))
 
 
-def hand_over_late_signals(decision: Decision) -> None:
+def hand_over_late_signals(decision: Decision, *, finished: bool) -> None:
     """A signal that no wait can take any more goes to its handler, or else to a person."""
     state = decision.state
     for signal in state.held_signals:
@@ -68,6 +71,8 @@ def hand_over_late_signals(decision: Decision) -> None:
         if not decision.lost_cause and (state.failure or not all(p and p.over for p in progress)):
             continue
         step = next((step for step in reversed(steps) if step.late), steps[-1])
+        if step.late and state.failure and not finished:
+            continue  # a handler must not judge by data that the undos are about to change
         decision.queue(ref := Ref(step.name, Op.LATE, signal.number, state.generation))
         if step.late is None:
             why = f"the signal {signal.name!r} came when nothing was waiting for it"

@@ -37,6 +37,7 @@ class Attempt:
         self.code = self.definition.code[job.ref.step]
         self.policy = self.step.policies[job.ref.op]
         self.ends_at = float("inf")
+        self.exit: BaseException | None = None  # a request to end the process, met in the action
 
     def begin(self) -> None:
         self.ends_at = time.monotonic() + self.policy.timeout
@@ -137,6 +138,10 @@ class Context:
         """Until this attempt times out. Give calls to other services no longer than this."""
         left = min(self._attempt.ends_at - time.monotonic(), self._attempt.policy.timeout)
         return timedelta(seconds=max(left, 0.0))
+
+    def succeeded(self, step: Step[Any]) -> bool:
+        with self._attempt.reading(step.name) as results:
+            return results.has_succeeded(step.name)
 
     def outcomes(self, step: Step[list[R]]) -> list[ItemOutcome[R]]:
         """Each item of a `for_each` step, with its result or failure."""

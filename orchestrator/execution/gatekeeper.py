@@ -17,7 +17,12 @@ class Gatekeeper:
 
     def __init__(self, rules: dict[str, Rule | None], changes: Sequence[Change]) -> None:
         leaving = [(c, e) for c in changes for e in c.effects if isinstance(e, LeaveGates)]
-        self.names = {*rules, *(name for _, effect in leaving for name in effect.gates)}
+        rules = dict(rules)
+        for change, effect in leaving:
+            # A closed breaker has no row, so its first failure must bring its rule along.
+            known = change.definition.plan.breakers
+            rules |= {name: rules.get(name) or known.get(name) for name in effect.gates}
+        self.names = set(rules)
         self._gates, self._now = gates.lock(self.names) if self.names else ({}, 0.0)
         self._before = {name: db.as_json(gate) for name, gate in self._gates.items()}
         for name, rule in rules.items():

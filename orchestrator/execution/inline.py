@@ -35,6 +35,8 @@ def start_with_first_step(draft: Change, *, using: str) -> tuple[Saga | None, Ch
         attempt = Attempt(draft, draft.state.jobs[job.ref.id], Values(draft.saga.id))
         attempt.begin()
         report = Report(job.ref, _HOLDER, execute(attempt))
+        if attempt.exit is not None:
+            raise attempt.exit  # a worker outlives its steps, but this process is the caller's
         changes = transitions.proceed(
             [draft], transitions.applying(draft.saga.id, report), also=set()
         )

@@ -24,6 +24,7 @@ class StartSaga(Tagged, frozen=True):
     key: str
     input: str
     priority: int = 0
+    deadline: float | None = None
 
 
 class NotifySaga(Tagged, frozen=True):
@@ -92,6 +93,7 @@ def _carry_over(message: Message) -> None:
                 message.key,
                 message.input,
                 priority=message.priority,
+                deadline=message.deadline,
                 saga_id=message.id,
             )
         )

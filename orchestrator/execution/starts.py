@@ -15,11 +15,17 @@ from orchestrator.store.sagas import Saga
 
 
 def draft(
-    definition: Definition, key: str, stored_input: str, *, priority: int, saga_id: str = ""
+    definition: Definition,
+    key: str,
+    stored_input: str,
+    *,
+    priority: int,
+    deadline: float | None,
+    saga_id: str = "",
 ) -> Change:
     """A new saga, decided but not stored. Its times count from zero, so it needs no clock."""
     change = _blank(definition, key, stored_input, priority, saga_id or str(ids.new_id()))
-    change.apply(Start(change.saga.id))
+    change.apply(Start(change.saga.id, deadline=deadline))
     return change
 
 

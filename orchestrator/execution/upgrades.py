@@ -1,16 +1,17 @@
 """Carrying out the author's mapping of a waiting saga onto a newer version."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from orchestrator.authoring import registry
 from orchestrator.authoring.codec import Codec
-from orchestrator.authoring.definition import Definition
+from orchestrator.authoring.definition import Code, Definition
 from orchestrator.authoring.values import Upgrade
 from orchestrator.core import triggers, upgrades
 from orchestrator.core.effects import Keep, payload_name, signal_name
-from orchestrator.core.state import Ref, State
+from orchestrator.core.plan import Plan
+from orchestrator.core.state import Effect, Phase, Progress, Ref, State
 from orchestrator.errors import WrongStatus
 from orchestrator.execution import transitions
 from orchestrator.execution.change import Change
@@ -49,18 +50,34 @@ def _draft(saga: sagas.Saga, reason: str, actor: str) -> Change:
     if mapping is None:
         raise WrongStatus(f"{what}: no newer version lists Upgrade(version={saga.version}).")
     plan, state = target.require_sound().plan, saga.state()
-    move = triggers.Upgrade(
-        source.plan, dict(mapping.renamed), tuple(mapping.skipped), reason, actor
-    )
-    if reasons := list(upgrades.obstacles(plan, state, move)):
+    skipped = _already_past(plan, state, mapping)
+    move = triggers.Upgrade(source.plan, dict(mapping.renamed), skipped, reason, actor)
+    names = upgrades.kept_names(plan, state, move)
+    if reasons := [*upgrades.obstacles(plan, state, move), *_reused_keys(plan, state, names)]:
         raise WrongStatus(f"{what}: {'; '.join(reasons)}.")
     stored = _convert(saga.input, source.input, target.input, mapping.input, "The upgraded input")
     moved = replace(saga, version=plan.version, shape=plan.shape, input=stored)
     change = Change(moved, target, state, saga.now())
-    names = upgrades.kept_names(plan, state, move)
     change.effects += _converted_payloads(state, source, target, mapping, names)
     change.apply(move)
     return change
+
+
+def _already_past(target: Plan, state: State, mapping: Upgrade) -> tuple[str, ...]:
+    """One mapping serves sagas at different waits, so a new step that is still ahead does run."""
+    over = {mapping.renamed.get(old, old) for old, progress in state.steps.items() if progress.over}
+    past: list[str] = []
+    for step in target.steps:
+        if step.name in mapping.skipped and over.union(past).issuperset(step.after):
+            past.append(step.name)
+    return tuple(past)
+
+
+def _reused_keys(target: Plan, state: State, names: dict[str, str]) -> Iterator[str]:
+    """A step that ran under another's idempotency keys would be taken as done already."""
+    spent = {progress.stored_as or old for old, progress in state.steps.items()}
+    for name in sorted(spent & (target.by_name.keys() - names.values())):
+        yield f"a new step would reuse the keys of {name!r}, which has run; give it another name"
 
 
 def _converted_payloads(
@@ -68,13 +85,17 @@ def _converted_payloads(
 ) -> list[Keep]:
     """Every stored value must load under the new annotations."""
     wanted: list[tuple[str, Codec, Codec, Any]] = []
+    implied: dict[str, str] = {}
     for old, new in names.items():
         before, after, convert = source.code[old], target.code[new], mapping.results.get(new)
+        # A wait that collects is mapped signal by signal, and so is its fallback.
+        whole = _each(convert) if convert and before.step.options.get("until") else convert
         for item in range(state.steps[old].count):
             ref = Ref(old, item=item, generation=state.generation)
-            wanted.append(
-                (payload_name(state, ref, "result"), before.result, after.result, convert)
-            )
+            result = payload_name(state, ref, "result")
+            wanted.append((result, before.result, after.result, whole))
+            if _may_have_given_none(before, state.steps[old], item):
+                implied[result] = "null"
             wanted.append((payload_name(state, ref, "item"), before.item, after.item, None))
         for signal in state.steps[old].signals:
             wanted.append((signal_name(signal.number), before.item, after.item, convert))
@@ -84,12 +105,23 @@ def _converted_payloads(
         wanted.append(
             (signal_name(signal.number), before.item, after.item, mapping.results.get(new))
         )
-    stored = Values(state.id).get([name for name, *_ in wanted])
+    found = Values(state.id).get([name for name, *_ in wanted])
+    stored = [text or implied.get(name) for text, (name, *_) in zip(found, wanted, strict=True)]
     return [
         Keep(name, _convert(text, old_codec, new_codec, convert, f"The upgraded value {name!r}"))
         for text, (name, old_codec, new_codec, convert) in zip(stored, wanted, strict=True)
         if text is not None
     ]
+
+
+def _may_have_given_none(code: Code, progress: Progress, item: int) -> bool:
+    """A result of None is not stored."""
+    returned = progress.phase is Phase.ACTING and progress.over and not progress.signals
+    return returned and code.result.admits_none and progress.unit(item).effect is Effect.APPLIED
+
+
+def _each(convert: Callable[[Any], object]) -> Callable[[Any], object]:
+    return lambda values: [convert(value) for value in values]
 
 
 def _convert(

@@ -31,7 +31,11 @@ def act(attempt: Attempt) -> o.Done:
         code.late(saga, *attempt.arguments())
         return o.Done()
     assert code.step.action is not None
-    return _result(attempt, code.step.action(saga, *attempt.arguments()))
+    try:
+        return _result(attempt, code.step.action(saga, *attempt.arguments()))
+    except (KeyboardInterrupt, SystemExit) as error:
+        attempt.exit = error
+        raise
 
 
 def check(attempt: Attempt) -> o.Done | o.Absent:

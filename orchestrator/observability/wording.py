@@ -26,14 +26,14 @@ def subject(job: Ref) -> str:
     }[job.op]
 
 
-def step_of(event: e.Event) -> str | None:
-    job: Ref | None = getattr(event, "job", None)
-    return job.step if job else getattr(event, "step", None)
-
-
-def describe(event: e.Event) -> str:
-    job: Ref | None = getattr(event, "job", None)
-    return f"{subject(job)} {_about_job(event)}" if job else _about_saga(event)
+def describe(event: e.Event, method: str | None = None) -> str:
+    """`method` is the name of the code that the event's job runs."""
+    if (job := getattr(event, "job", None)) is None:
+        return _about_saga(event)
+    name = subject(job)
+    if method and job.op is not Op.DO:
+        name = method if method == job.step else f"{method} ({name})"
+    return f"{name} {_about_job(event)}"
 
 
 def _about_job(event: e.Event) -> str:

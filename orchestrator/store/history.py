@@ -10,10 +10,6 @@ from orchestrator.store import db
 _EVENT: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 
 
-def read(saga_id: str, *, last: int | None = None) -> list[tuple[int, datetime, Event]]:
-    rows = db.fetch(
-        "SELECT seq, at, event FROM orchestrator_history WHERE saga_id = %(id)s "
-        "ORDER BY seq DESC LIMIT %(last)s",
-        {"id": saga_id, "last": last},
-    )
-    return [(seq, at, _EVENT.decode(event)) for seq, at, event in reversed(rows)]
+def read(saga_id: str) -> list[tuple[int, datetime, Event]]:
+    sql = "SELECT seq, at, event FROM orchestrator_history WHERE saga_id = %(id)s ORDER BY seq"
+    return [(seq, at, _EVENT.decode(event)) for seq, at, event in db.fetch(sql, {"id": saga_id})]

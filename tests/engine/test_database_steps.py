@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -6,7 +6,7 @@ import pytest
 from orchestrator import NoResult, WrongStatus
 from orchestrator.models import IdempotencyRecord, StepRun
 from tests.lab.sagas import Hasty, Hooked, Local, Quote, Sloppy, Typed, Urgent
-from tests.lab.script import calls, effects, open_gate, trace
+from tests.lab.script import Script, calls, effects, open_gate, trace
 from tests.lab.tools import finish, kinds, reached, start
 from tests.support import wait_until
 
@@ -182,3 +182,9 @@ def test_values_keep_their_types_and_a_condition_skips_a_step(price, total):
     assert run.result(Typed.echo) == quote
     assert str(run.result(Typed.total)) == total
     assert (run.result_or_none(Typed.discount) is None) == (price == total)
+
+
+def test_a_start_can_give_its_own_deadline():
+    run = Local.start(Script({"b": ["again:60"]}), key="k", deadline=timedelta(seconds=0.5))
+
+    assert (finish(run).status, run.failure.code) == ("compensated", "deadline")

@@ -166,3 +166,11 @@ def test_after_the_pivot_a_refusal_stops_the_saga_and_a_retry_finishes_it():
 
     assert finish(run).status == "completed"
     assert effects("k") == ["authorize", "capture", "reserve", "ship"]
+
+
+def test_a_step_that_gives_up_is_not_retried_and_is_undone_as_in_doubt():
+    run = finish(start(Checkout, authorize="apply give_up"))
+
+    assert (run.status, run.failure.code) == ("compensated", "stuck")
+    assert trace("k") == ["reserve", "authorize", "void", "release"]
+    assert calls("k", "void")[0].detail["doubt"]

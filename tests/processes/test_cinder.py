@@ -40,20 +40,20 @@ def disks():
 
 
 def test_a_volume_is_created():
-    assert trace(CreateVolume, create()) == [*UP_TO_COMMIT, "hand_off"]
+    assert trace(create()) == [*UP_TO_COMMIT, "hand_off"]
 
     steps = ["load", "build_spec", "notify", "create_on_backend", "finish"]
-    assert trace(BuildVolume, build_on("a")) == steps
+    assert trace(build_on("a")) == steps
     assert (status(), quota(), disks()) == ("available", (0, 1), ["a"])
 
 
 def test_the_hand_off_is_optional():
-    assert trace(CreateVolume, create(schedule=False)) == UP_TO_COMMIT
+    assert trace(create(schedule=False)) == UP_TO_COMMIT
     assert list(BuildVolume.runs()) == []
 
 
 def test_a_request_over_quota_leaves_nothing():
-    assert trace(CreateVolume, create(size=11)) == ["validate", "reserve_quota FAILS"]
+    assert trace(create(size=11)) == ["validate", "reserve_quota FAILS"]
     assert (quota(), Volume.objects.count()) == ((0, 0), 0)
 
 
@@ -63,7 +63,7 @@ def test_before_the_commit_both_undos_act_and_a_quota_error_leaks_nothing():
 
     run = create()
 
-    assert trace(CreateVolume, run)[3:] == [
+    assert trace(run)[3:] == [
         "commit_quota FAILS",
         "destroy_entry",
         "roll_back_quota",
@@ -76,7 +76,7 @@ def test_after_the_commit_the_earlier_undos_do_nothing():
 
     run = create()
 
-    assert trace(CreateVolume, run)[4:] == [
+    assert trace(run)[4:] == [
         "hand_off FAILS",
         "mark_error",
         "give_quota_back",
@@ -91,7 +91,7 @@ def test_a_failed_build_is_rescheduled_on_another_host():
     faults.inject("create on b", "slow")
     create()
 
-    assert trace(BuildVolume, build_on("a"))[3:] == FAILED_BUILD
+    assert trace(build_on("a"))[3:] == FAILED_BUILD
     assert (status(), allocated(), disks()) == ("creating", {"a": 0, "b": 1}, [])
 
     faults.clear("create on b")
@@ -107,7 +107,7 @@ def test_a_missing_source_volume_is_not_rescheduled():
 
     run = build_on("a")
 
-    assert (run.failure.code, trace(BuildVolume, run)[3:]) == ("VolumeNotFound", FAILED_BUILD)
+    assert (run.failure.code, trace(run)[3:]) == ("VolumeNotFound", FAILED_BUILD)
     assert status() == "error"
     assert list(BuildVolume.runs()) == [run]
 

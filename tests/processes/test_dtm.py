@@ -39,7 +39,7 @@ def test_rollback(saga):
 
     run = finish(transfer(saga))
 
-    assert (run.status, trace(saga, run)) == ("compensated", BOTH_REVERTED)
+    assert (run.status, trace(run)) == ("compensated", BOTH_REVERTED)
     assert balances() == (100, 100)
 
 
@@ -48,7 +48,7 @@ def test_rollback_order():
 
     run = finish(transfer(OrderedTransfer))
 
-    assert (run.status, trace(OrderedTransfer, run)) == ("compensated", OUT_REVERTED)
+    assert (run.status, trace(run)) == ("compensated", OUT_REVERTED)
     assert faults.calls("in") == []
     assert balances() == (100, 100)
 
@@ -58,12 +58,12 @@ def test_committed_ongoing():
     run = transfer(ConcurrentTransfer)
     eventually(run, lambda: run.status == "waiting")
 
-    assert trace(ConcurrentTransfer, run) == ["trans_in"]
+    assert trace(run) == ["trans_in"]
     assert balances() == (100, 130)
 
     faults.clear("out")
 
-    assert trace(ConcurrentTransfer, finish(run)) == ["trans_in", "trans_out"]
+    assert trace(finish(run)) == ["trans_in", "trans_out"]
     assert balances() == (70, 130)
 
 
@@ -75,7 +75,7 @@ def test_a_concurrent_branch_is_reverted_when_the_other_fails():
     PayerAccount.objects.update(balance=0)
 
     assert finish(run).status == "compensated"
-    assert sorted(trace(ConcurrentTransfer, run)[2:]) == ["trans_in_revert", "trans_out_revert"]
+    assert sorted(trace(run)[2:]) == ["trans_in_revert", "trans_out_revert"]
     assert balances() == (0, 100)
 
 
@@ -87,7 +87,7 @@ def test_timeout():
     run.extend(until=timezone.now())
 
     assert (finish(run).status, run.failure.code) == ("compensated", "deadline")
-    assert trace(Transfer, run) == OUT_REVERTED
+    assert trace(run) == OUT_REVERTED
     assert faults.calls("in") == []
     assert balances() == (100, 100)
 
@@ -97,7 +97,7 @@ def test_retry_limit():
 
     run = finish(transfer())
 
-    assert (run.status, trace(Transfer, run)) == ("compensated", BOTH_REVERTED)
+    assert (run.status, trace(run)) == ("compensated", BOTH_REVERTED)
     assert len(faults.calls("in")) == 3
     assert balances() == (100, 100)
 
@@ -121,7 +121,7 @@ def test_failed():
 
     faults.clear("out revert")
 
-    assert (finish(run).status, trace(Transfer, run)) == ("compensated", BOTH_REVERTED)
+    assert (finish(run).status, trace(run)) == ("compensated", BOTH_REVERTED)
     assert balances() == (100, 100)
 
 
@@ -131,7 +131,7 @@ def test_abnormal():
     faults.clear("out")
 
     assert (second.id, second.created) == (first.id, False)
-    assert trace(Transfer, finish(first)) == ["trans_out", "trans_in"]
+    assert trace(finish(first)) == ["trans_out", "trans_in"]
     with pytest.raises(AlreadyFinished):
         transfer()
     assert balances() == (70, 130)

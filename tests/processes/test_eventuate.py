@@ -24,7 +24,7 @@ def test_the_caller_has_the_order_in_its_own_transaction_and_it_is_then_approved
 
     run = finish(CreateOrder.get("request"))
 
-    assert trace(CreateOrder, run) == ["create", "reserve_credit", "approve"]
+    assert trace(run) == ["create", "reserve_credit", "approve"]
     assert order.fresh().state == "APPROVED"
     assert customer.reservations.get(order_id=order.pk).amount == Decimal("12.34")
 
@@ -36,7 +36,7 @@ def test_the_undo_stores_why_credit_was_refused(customer, reason):
     run = finish(CreateOrder.get("request"))
 
     assert run.status == "compensated"
-    assert trace(CreateOrder, run) == ["create", "reserve_credit FAILS", "reject"]
+    assert trace(run) == ["create", "reserve_credit FAILS", "reject"]
     assert (order.fresh().state, order.fresh().rejection_reason) == ("REJECTED", reason)
     assert not customer.reservations.exists()
 

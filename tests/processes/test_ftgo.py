@@ -33,7 +33,7 @@ def order():
 def test_an_order_is_approved():
     run = finish(place()[1])
 
-    assert trace(CreateOrder, run) == [
+    assert trace(run) == [
         "validate_consumer",
         "create_ticket",
         "authorize_card",
@@ -47,7 +47,7 @@ def test_an_order_is_approved():
 def test_a_bad_consumer_has_the_order_rejected():
     order, run = place(in_good_standing=False)
 
-    assert trace(CreateOrder, finish(run)) == ["validate_consumer FAILS", "reject_order"]
+    assert trace(finish(run)) == ["validate_consumer FAILS", "reject_order"]
     assert order.fresh().state == "REJECTED"
     assert not Ticket.objects.exists()
 
@@ -55,7 +55,7 @@ def test_a_bad_consumer_has_the_order_rejected():
 def test_a_declined_card_cancels_the_ticket_and_rejects_the_order():
     run = finish(place(quantity=9)[1])
 
-    assert trace(CreateOrder, run) == [
+    assert trace(run) == [
         "validate_consumer",
         "create_ticket",
         "authorize_card FAILS",
@@ -77,7 +77,7 @@ def test_the_order_and_its_saga_are_rolled_back_together():
 def test_an_order_is_revised_and_then_cancelled(order):
     revised = finish(ReviseOrder.start(Revision(order.pk, quantity=7), key="revise"))
 
-    assert trace(ReviseOrder, revised) == [
+    assert trace(revised) == [
         "begin_revise",
         "begin_revise_ticket",
         "revise_authorization",
@@ -89,7 +89,7 @@ def test_an_order_is_revised_and_then_cancelled(order):
 
     cancelled = finish(CancelOrder.start(order.pk, key="cancel"))
 
-    assert trace(CancelOrder, cancelled) == [
+    assert trace(cancelled) == [
         "begin_cancel",
         "begin_cancel_ticket",
         "reverse_authorization",
@@ -103,7 +103,7 @@ def test_an_order_is_revised_and_then_cancelled(order):
 def test_a_declined_revision_leaves_the_order_as_it_was(order):
     run = finish(ReviseOrder.start(Revision(order.pk, quantity=9), key="revise"))
 
-    assert trace(ReviseOrder, run)[2:] == [
+    assert trace(run)[2:] == [
         "revise_authorization FAILS",
         "undo_begin_revise_ticket",
         "undo_begin_revise",
@@ -117,7 +117,7 @@ def test_a_meal_that_is_being_cooked_cannot_be_cancelled(order):
 
     run = finish(CancelOrder.start(order.pk, key="cancel"))
 
-    assert trace(CancelOrder, run) == [
+    assert trace(run) == [
         "begin_cancel",
         "begin_cancel_ticket FAILS",
         "undo_begin_cancel",
@@ -133,7 +133,7 @@ def test_a_pending_revision_locks_out_a_cancellation(order):
     cancellation = finish(CancelOrder.start(order.pk, key="cancel"))
     faults.clear("accounting")
 
-    assert trace(CancelOrder, cancellation) == ["begin_cancel FAILS"]
+    assert trace(cancellation) == ["begin_cancel FAILS"]
     assert cancellation.failure.message.endswith("is REVISION_PENDING")
     assert finish(revision).status == "completed"
     assert states() == ("APPROVED", "AWAITING_ACCEPTANCE")

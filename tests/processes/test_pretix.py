@@ -86,7 +86,7 @@ def test_a_paid_order_is_complete_once_its_event_starts(event):
 
     run = finish(run_of(order))
     assert run.status == "completed"
-    assert trace(OrderLife, run) == [
+    assert trace(run) == [
         "open_order",
         "issue_invoice",
         "payments",
@@ -146,7 +146,8 @@ def test_a_denied_order_gives_its_voucher_back(event, manager):
 
     run.decide("approval", "deny", user=manager, comment="members only")
 
-    assert (finish(run).failure.code, run.failure.message) == ("denied", "members only")
+    assert (finish(run).failure.code, run.failure.step) == ("deny", "approval")
+    assert run.result(OrderLife.approval).comment == "members only"
     assert books(order) == ("cancelled", [], 0)
     assert not order.voucher.fresh().redeemed
 
@@ -192,7 +193,7 @@ def test_an_unpaid_order_expires(event):
 
     run = finish(run_of(order))
 
-    assert trace(OrderLife, run)[2:] == [
+    assert trace(run)[2:] == [
         "payments FAILS",
         "cancel_open_payments",
         "issue_cancellation_invoice",
@@ -213,7 +214,6 @@ def test_a_payment_after_expiry_revives_the_order(event):
     assert first_run.late_signals() == []
 
 
-@pytest.mark.xfail(strict=True, reason="a late handler runs before the undos have ended")
 def test_a_payment_during_expiry_revives_the_order(event):
     faults.inject("cancellation invoice", "slow")
     order = place(event)
@@ -306,11 +306,15 @@ def test_a_spent_gift_card_refuses_the_cancellation(event):
     order = paid_order(event, buys_gift_card=True)
     order.gift_cards.update(balance=5)
 
-    pretix.cancel(order)
+    with pytest.raises(Rejected, match="gift_card_spent"):
+        pretix.cancel(order)
+    assert run_of(order).status == "waiting"
+
+    run_of(order).cancel("as if the card had been spent just after that check")
 
     run = finish(run_of(order))
     assert (run.status, run.undo_failure.code) == ("compensation_failed", "gift_card_spent")
-    assert trace(OrderLife, run)[-2:] == ["issue_gift_card", "void_gift_card STOPS"]
+    assert trace(run)[-2:] == ["issue_gift_card", "void_gift_card STOPS"]
     assert books(order) == ("paid", [12], 12)
 
     order.gift_cards.update(balance=12)

@@ -24,7 +24,7 @@ def assert_each_was_cancelled_by_its_request_id():
 def test_a_trip_is_booked(saga):
     run = finish(saga.start("Ada", key="trip"))
 
-    assert trace(saga, run) == ["reserve_car", "book_hotel", "book_flight"]
+    assert trace(run) == ["reserve_car", "book_hotel", "book_flight"]
     assert run.result(saga.book_flight) == Booking.objects.get(kind="flight").pk
     assert standing() == set(KINDS)
 
@@ -34,8 +34,8 @@ def test_a_refused_flight_cancels_all_three():
 
     run = finish(BookTrip.start("Ada", key="trip"))
 
-    assert trace(BookTrip, run)[:3] == FLIGHT_FAILS
-    assert sorted(trace(BookTrip, run)[3:]) == ["cancel_car", "cancel_flight", "cancel_hotel"]
+    assert trace(run)[:3] == FLIGHT_FAILS
+    assert sorted(trace(run)[3:]) == ["cancel_car", "cancel_flight", "cancel_hotel"]
     assert (run.status, run.failure.message) == ("compensated", "book flight was refused")
     assert_each_was_cancelled_by_its_request_id()
 
@@ -66,7 +66,7 @@ def test_a_waiting_traveller_hears_of_the_failure_before_the_undos_have_ended():
     faults.clear("cancel flight")
 
     undos = ["cancel_flight", "cancel_hotel", "cancel_car"]
-    assert trace(BookTripNow, finish(run)) == FLIGHT_FAILS + undos
+    assert trace(finish(run)) == FLIGHT_FAILS + undos
     assert_each_was_cancelled_by_its_request_id()
 
 

@@ -28,11 +28,10 @@ def waiting_at(run, step):
     return eventually(run, open_wait)
 
 
-def trace(saga, run):
+def trace(run):
     """The actions and undos that have ended, in order, by the names of their methods."""
-    names = []
-    for entry in run.history():
-        if entry.kind in _ENDINGS and (op := entry.event.job.op) in ("do", "undo"):
-            step = getattr(saga, entry.step)
-            names.append((step.name if op == "do" else step.undo_name) + _ENDINGS[entry.kind])
-    return names
+    return [
+        entry.method + _ENDINGS[entry.kind]
+        for entry in run.history()
+        if entry.kind in _ENDINGS and entry.op in ("do", "undo")
+    ]

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from orchestrator.api.versions import survey
 from orchestrator.authoring import registry
 from orchestrator.core.state import Status
 from orchestrator.errors import SagaError
@@ -39,5 +40,12 @@ class Command(BaseCommand):
                 self.stderr.write(printable(f"{run.key}: {error}"))
                 refused += 1
         self.stdout.write(f"{'Would move' if options['dry_run'] else 'Moved'} {moved:,} sagas.")
+        if key is None and not options["dry_run"]:
+            self._report_rest(name, options["source"])
         if refused:
             raise CommandError(f"{refused:,} sagas cannot be moved, and stay as they are.")
+
+    def _report_rest(self, name: str, version: int) -> None:
+        uses = (use for use in survey() if (use.name, use.version) == (name, version))
+        if left := sum(use.unfinished for use in uses):
+            self.stdout.write(f"{left:,} unfinished sagas stay on v{version}.")

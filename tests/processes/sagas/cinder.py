@@ -44,7 +44,7 @@ class CreateVolume(Saga[Request]):
 
     @property
     def quota_was_committed(self) -> bool:
-        return bool(self.result_or_none(CreateVolume.commit_quota))
+        return self.context.succeeded(CreateVolume.commit_quota)
 
     @step(db="default", no_undo=True)
     def validate(self) -> None:

@@ -33,7 +33,7 @@ class AlreadyFinished(Exception):
 
 def submit(saga, order, *, gid):
     run = saga.start(order, key=gid)
-    if run.status in ("completed", "compensated"):
+    if run.ended:
         raise AlreadyFinished(f"{gid} is {run.status}")
     return run
 
@@ -64,13 +64,7 @@ class Transfer(Saga[Order]):
 class ConcurrentTransfer(Transfer):
     name = "dtm.concurrent_transfer"
 
-    @step(**PAYEE_BANK, after=[])
-    def trans_in(self) -> Decimal:
-        return post("in", PayeeAccount, self.input.payee, self.input.amount)
-
-    @trans_in.undo(on_refusal=True)
-    def trans_in_revert(self, posted: Decimal | None) -> None:
-        super().trans_in_revert(posted)
+    trans_in = Transfer.trans_in.placed(after=[])
 
 
 class OrderedTransfer(Transfer):
@@ -78,13 +72,7 @@ class OrderedTransfer(Transfer):
 
     name = "dtm.ordered_transfer"
 
-    @step(**PAYEE_BANK, after=[Transfer.trans_out])
-    def trans_in(self) -> Decimal:
-        return post("in", PayeeAccount, self.input.payee, self.input.amount)
-
-    @trans_in.undo(on_refusal=True)
-    def trans_in_revert(self, posted: Decimal | None) -> None:
-        super().trans_in_revert(posted)
+    trans_in = Transfer.trans_in.placed(after=[Transfer.trans_out])
 
 
 def post(branch, bank, number, amount):

@@ -53,15 +53,13 @@ class OrderLife(Saga[int]):
     approval = ask(
         "approval",
         choices=["approve", "deny"],
+        refusals=["deny"],
         permission="processes.approve_ticketorder",
         when=lambda self: self.order.needs_approval,
     )
 
     @step(db="default", no_undo=True, when=lambda self: self.result_or_none(OrderLife.approval))
-    def apply_decision(self) -> None:
-        answer = self.result(OrderLife.approval)
-        if answer.choice == "deny":
-            raise Rejected("denied", answer.comment)
+    def start_payment_term(self) -> None:
         self.order.change(needs_approval=False, term_starts_at=timezone.now())
 
     @step(db="default")
@@ -113,6 +111,7 @@ class OrderLife(Saga[int]):
 
     @issue_gift_card.undo
     def void_gift_card(self, card_id: int) -> None:
+        # It may have been spent since `cancel` looked.
         card = GiftCard.locked(pk=card_id)
         if card.balance < self.order.total:
             raise Rejected("gift_card_spent", "the gift card has been used")
@@ -145,6 +144,8 @@ def cancel(order, *, fee=0):
     order = TicketOrder.locked(pk=order.pk)
     if fee and order.status != "paid":
         raise ValueError("A fee can only be kept from an order that is paid.")
+    if order.gift_cards.filter(balance__lt=order.total).exists():
+        raise Rejected("gift_card_spent", "the gift card has been used")
     order.change(cancellation_fee=fee)
     run_of(order).cancel("the customer asked")
 

@@ -3,7 +3,6 @@
 An undo cancels by request id, not by booking id, so it also runs for the booking that failed.
 """
 
-import time
 from datetime import timedelta
 
 from orchestrator import Retry, Saga, step
@@ -83,10 +82,4 @@ class BookTripNow(Saga[str]):
 
 def book_now(traveller, *, key):
     """Returns as soon as the outcome is known, which for a failure is before the undos end."""
-    run = BookTripNow.start(traveller, key=key)
-    give_up_at = time.monotonic() + 15
-    while run.refresh().status != "completed" and run.failure is None:
-        if time.monotonic() > give_up_at:
-            raise TimeoutError(key)
-        time.sleep(0.02)
-    return run
+    return BookTripNow.start(traveller, key=key).wait(15, until=lambda run: run.failure)

@@ -1,9 +1,12 @@
 """What travels through Redis, and messages that are doubled, lost or left waiting."""
 
 import json
+from datetime import timedelta
 
 from django.db import transaction
+from django.db.models.functions import Now
 
+from orchestrator.models import StepRun
 from tests.faults.tools import (
     DONE,
     NO_SWEEPS,
@@ -11,6 +14,7 @@ from tests.faults.tools import (
     failures,
     opened,
     spent,
+    wait_for_opening_sweeps,
     wait_for_sweeps,
 )
 from tests.lab.sagas import Local
@@ -42,6 +46,7 @@ def test_a_message_is_a_chain_over_the_services_queues_and_holds_no_user_data(re
 
 def test_celery_itself_carries_a_chain_with_no_result_in_it(start_worker, redis):
     links = Tasks(start_worker(queues="inventory,payment", env=NO_SWEEPS))
+    wait_for_opening_sweeps()
     run = start(Local, key="secret key")
 
     raw = taken(redis, "shipping")
@@ -72,13 +77,17 @@ def test_a_link_that_is_delivered_again_does_not_fork_its_chain(start_worker, re
     run = start(Local, a="apply wait:a", b="apply wait:b")
     message = taken(redis)
     first_link = opened(message)[0]["id"]
-    links = Tasks(start_worker(concurrency=3, env=NO_SWEEPS), since_start=True)
+    # Hidden from the worker's opening sweep, so that only the message sets the saga going.
+    StepRun.objects.update(due_at=Now() + timedelta(hours=1))
+    links = Tasks(start_worker(concurrency=3, env=NO_SWEEPS))
+    wait_for_opening_sweeps()
 
     def deliver():
         before = links.that("succeeded").count(first_link)
         redis.lpush("inventory", message)
         wait_until(lambda: links.that("succeeded").count(first_link) > before)
 
+    redis.lpush("inventory", message)
     reached("k", "a")
     deliver()
     assert trace("k") == ["a"]

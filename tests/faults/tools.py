@@ -78,6 +78,11 @@ def wait_for_sweeps(count):
     wait_until(enough)
 
 
+def wait_for_opening_sweeps():
+    """A worker runs every sweep as it starts, and prunes last."""
+    wait_until(Sweep.objects.filter(name="prune").exists)
+
+
 class Tasks:
     """The ids of the tasks in a worker's log, from now on."""
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from benchmarks.check import TrialFailed
 from benchmarks.contenders import CONTENDERS
 from benchmarks.report import show, summarize
-from benchmarks.runner import run_trials
+from benchmarks.runner import run_scale, run_trials
 from orchestrator.local import ServiceError
 
 
@@ -43,15 +43,27 @@ def main() -> None:
         help=f"any of {', '.join(CONTENDERS)}; dbos or engine means all its variants",
     )
     parser.add_argument("--json", action="store_true", help="print one line of JSON, not a table")
+    parser.add_argument(
+        "--scale", action="store_true", help="instead, time each feature at two sizes"
+    )
     options = parser.parse_args()
-
-    chosen = [name for name in CONTENDERS if name in (options.only or CONTENDERS)]
     try:
-        results = run_trials(chosen, sagas=options.sagas, repeats=options.repeats)
+        (scale if options.scale else compare)(options)
     except (ServiceError, TrialFailed) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def scale(options: argparse.Namespace) -> None:
+    figures = run_scale(max(options.sagas // 2, 5))
+    lines = (f"{value:8.2f}  {name}" for name, value in figures.items())
+    print(json.dumps(figures) if options.json else "\n".join(lines))
+
+
+def compare(options: argparse.Namespace) -> None:
+    chosen = [name for name in CONTENDERS if name in (options.only or CONTENDERS)]
+    results = run_trials(chosen, sagas=options.sagas, repeats=options.repeats)
     report = summarize(results, sagas=options.sagas)
     if options.json:
         print(json.dumps(asdict(report)))

@@ -5,7 +5,8 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from redis import Redis
@@ -22,33 +23,50 @@ Figures = dict[str, float]
 
 def run_trials(names: Sequence[str], *, sagas: int, repeats: int) -> dict[str, list[Figures]]:
     results: dict[str, list[Figures]] = {name: [] for name in names}
-    # /tmp is often held in memory, where fsync is free.
-    with (
-        tempfile.TemporaryDirectory(prefix="sagas-bench-", dir="/var/tmp") as directory,
-        local.services(Path(directory), environ={}) as services,
-    ):
+    with _servers() as (directory, services):
         for repeat in range(repeats):
             # Turning round each time spreads a drift in the machine's speed over everyone.
             for name in reversed(names) if repeat % 2 else names:
                 logs = Path(directory, f"{name}-{repeat}")
-                figures = _trial(name, sagas, services, logs)
+                arguments = ["benchmarks.trial", name, str(sagas)]
+                figures = _trial(name, CONTENDERS[name].settings, arguments, services, logs)
                 results[name].append(figures)
                 rate = f"{figures['sagas_per_second']:.0f} sagas/s"
                 print(f"{repeat + 1}/{repeats} {name}: {rate}", file=sys.stderr)
     return results
 
 
-def _trial(name: str, sagas: int, services: local.Services, directory: Path) -> Figures:
+def run_scale(size: int) -> Figures:
+    with _servers() as (directory, services):
+        arguments = ["benchmarks.scale.trial", str(size)]
+        return _trial(
+            "scale", "benchmarks.engine.settings", arguments, services, directory / "scale"
+        )
+
+
+@contextmanager
+def _servers() -> Iterator[tuple[Path, local.Services]]:
+    # /tmp is often held in memory, where fsync is free.
+    with (
+        tempfile.TemporaryDirectory(prefix="sagas-bench-", dir="/var/tmp") as directory,
+        local.services(Path(directory), environ={}) as services,
+    ):
+        yield Path(directory), services
+
+
+def _trial(
+    name: str, settings: str, arguments: list[str], services: local.Services, directory: Path
+) -> Figures:
     # These variables could send DBOS or Celery to a server outside the benchmark.
     env = {k: v for k, v in os.environ.items() if not k.startswith(("DBOS", "CELERY_", "PG"))}
     env |= {
         "DATABASE_URL": local.create_database(services.database_url, DATABASE),
         "REDIS_URL": services.redis_url,
-        "DJANGO_SETTINGS_MODULE": CONTENDERS[name].settings,
+        "DJANGO_SETTINGS_MODULE": settings,
         "PYTHONPATH": str(ROOT),
         "TMPDIR": str(directory),
     }
-    argv = [sys.executable, "-m", "benchmarks.trial", name, str(sagas), str(directory)]
+    argv = [sys.executable, "-m", *arguments, str(directory)]
     log = directory / "trial.log"
     with local.Process(name, argv, env=env, log=log, cwd=directory) as process:
         while process.running:

@@ -4,6 +4,12 @@ import dj_database_url
 
 from benchmarks.settings import *  # noqa: F403
 
-INSTALLED_APPS = ["django_celery_beat", "orchestrator", "benchmarks.workload", "benchmarks.engine"]
+INSTALLED_APPS = [
+    "django_celery_beat",
+    "orchestrator",
+    "benchmarks.workload",
+    "benchmarks.engine",
+    "benchmarks.scale",
+]
 DATABASES = {"default": dj_database_url.config()}
 DATABASE_ROUTERS = ["orchestrator.routers.SagaRouter"]

@@ -82,7 +82,7 @@ class Checked(Checkout):
     def capture(self) -> str:
         return perform(self, "capture")
 
-    @capture.check
+    @capture.check(retry=QUICK)
     def captured(self) -> str | None:
         return perform(self, "captured")
 

@@ -1,0 +1,68 @@
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from benchmarks.workload import steps
+from benchmarks.workload.models import Effect
+from orchestrator import Limit, Locks, Saga, child, sleep, step, wait_for
+
+
+class Plain(Saga[int]):
+    name = "plain"
+
+    @step(db="default", no_undo=True)
+    def reserve(self) -> None:
+        steps.reserve(self.input)
+
+
+class Locked(Plain):
+    name = "locked"
+    locks = Locks(lambda self: "hot")
+
+
+class Limited(Saga[int]):
+    name = "limited"
+
+    @step(db="default", no_undo=True, limits=[Limit(at_once=10)])
+    def reserve(self) -> None:
+        steps.reserve(self.input)
+
+
+class Waiting(Saga[int]):
+    name = "waiting"
+
+    go = wait_for("go", timeout=timedelta(days=2))
+
+
+class Timed(Saga[float]):
+    """Its effect's `at` is how late the timer was, counted to the next step's start."""
+
+    name = "timed"
+
+    alarm = sleep(lambda self: datetime.fromtimestamp(self.input, UTC))
+
+    @step(db="default", no_undo=True)
+    def ring(self) -> None:
+        Effect.objects.create(saga=0, name="late", at=time.time() - self.input)
+
+
+@dataclass
+class Basket:
+    lines: list[int]
+
+
+class Wide(Saga[Basket]):
+    name = "wide"
+
+    @step(db="default", for_each=lambda self: self.input.lines, no_undo=True)
+    def reserve(self, line: int) -> int:
+        steps.reserve(self.input.lines[line])
+        return line
+
+
+class Family(Saga[Basket]):
+    name = "family"
+
+    @child(Plain, for_each=lambda self: self.input.lines)
+    def reserve(self, line: int) -> int:
+        return line

@@ -1,0 +1,123 @@
+"""The scale measurements, on an empty database and one default worker: `trial SIZE DIRECTORY`."""
+
+import json
+import random
+import sys
+import time
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import django
+import psutil
+from django.core.management import call_command
+from django.db import transaction
+from redis import Redis
+
+django.setup()
+
+from benchmarks.check import TrialFailed  # noqa: E402
+from benchmarks.engine import layouts  # noqa: E402
+from benchmarks.engine.celery import app  # noqa: E402
+from benchmarks.scale import sagas  # noqa: E402
+from benchmarks.workload.models import Effect  # noqa: E402
+from orchestrator import Saga, Status  # noqa: E402
+
+STALL_SECONDS = 120
+TIMERS = 100
+
+_keys = map(str, count())
+
+
+def run(saga: type[Saga[Any]], inputs: list[Any], *, effects: int) -> float:
+    """Seconds from the first start until all have completed."""
+    before, began = Effect.objects.count(), time.perf_counter()
+    target = saga.counts()[Status.COMPLETED] + len(inputs)
+    for value in inputs:
+        saga.start(value, key=next(_keys))
+    until(lambda: saga.counts()[Status.COMPLETED] == target)
+    seconds = time.perf_counter() - began
+    if (made := Effect.objects.count() - before) != effects:
+        raise TrialFailed(f"{saga.name} had {made} effects instead of {effects}.")
+    return seconds
+
+
+def until(done: Callable[[], bool]) -> None:
+    began = time.monotonic()
+    while not done():
+        if (waited := time.monotonic() - began) > STALL_SECONDS:
+            raise TrialFailed(f"The sagas did not finish in {STALL_SECONDS} s.")
+        time.sleep(min(max(waited / 20, 0.02), 0.5))
+
+
+def many(saga: type[Saga[int]]) -> Callable[[int], float]:
+    return lambda size: run(saga, list(range(size)), effects=size)
+
+
+def one(saga: type[Saga[sagas.Basket]]) -> Callable[[int], float]:
+    return lambda size: run(saga, [sagas.Basket(list(range(size)))], effects=size)
+
+
+def signals(size: int) -> float:
+    runs = [sagas.Waiting.start(number, key=next(_keys)) for number in range(size)]
+    began = time.perf_counter()
+    for waiting in runs:
+        waiting.signal("go")
+    until(lambda: not sagas.Waiting.counts()[Status.WAITING])
+    return time.perf_counter() - began
+
+
+def worker_megabytes() -> float:
+    workers = (p for p in psutil.Process().children(recursive=True) if "worker" in p.cmdline())
+    return float(sum(worker.memory_info().rss for worker in workers)) / 2**20
+
+
+def crowd(size: int) -> dict[str, float]:
+    """What `100 * size` waiting sagas cost the others."""
+    plain = many(sagas.Plain)
+    alone, memory = min(plain(2 * size) for _ in range(3)), worker_megabytes()
+    for _ in range(100):
+        with transaction.atomic():
+            for number in range(size):
+                sagas.Waiting.start(number, key=next(_keys))
+    time.sleep(3)
+    grown = worker_megabytes() - memory
+    with Redis.from_url(app.conf.broker_url) as redis:
+        messages = redis.llen("celery") + redis.hlen("unacked")  # type: ignore[operator]
+    crowded = min(plain(2 * size) for _ in range(3))
+    run(sagas.Timed, [time.time() + random.uniform(2, 7) for _ in range(TIMERS)], effects=TIMERS)
+    lateness = sorted(Effect.objects.filter(name="late").values_list("at", flat=True))
+    waiting = f"with {sagas.Waiting.counts()[Status.WAITING]:,} waiting:"
+    return {
+        f"{waiting} growth of the worker, MiB": grown,
+        f"{waiting} messages in the broker": float(messages),
+        f"{waiting} throughput of others, as a share": alone / crowded,
+        f"{waiting} earliest timer, s late": lateness[0],
+        f"{waiting} latest timer, s late": lateness[-1],
+    }
+
+
+def measure(size: int, directory: Path) -> dict[str, float]:
+    call_command("migrate", run_syncdb=True, verbosity=0)
+    features = {
+        "one-step sagas": (many(sagas.Plain), size),
+        "items of one step": (one(sagas.Wide), size),
+        "children of one saga": (one(sagas.Family), size // 5),
+        "sagas on one lock": (many(sagas.Locked), size // 5),
+        "sagas at one limit": (many(sagas.Limited), size // 5),
+        "signals": (signals, size // 5),
+    }
+    figures = {}
+    with layouts.one_queue(directory):
+        many(sagas.Plain)(size)
+        for name, (seconds, usual) in features.items():
+            for number in (usual, 10 * usual):
+                figures[f"{number:,} {name}, ms each"] = 1000 * seconds(number) / number
+                figures[f"{number:,} {name}, worker MiB"] = worker_megabytes()
+        return figures | crowd(size)
+
+
+if __name__ == "__main__":
+    size, directory = int(sys.argv[1]), Path(sys.argv[2])
+    (directory / "figures.json").write_text(json.dumps(measure(size, directory)))

@@ -130,7 +130,7 @@ class Upgrade:
             and not isinstance(self.skipped, str)
             and all(map(is_name, self.skipped))
         )
-        usage = "Upgrade(version=1, renamed={'old': 'new'}, skipped=['added'], results={'new': str})"
+        usage = "Upgrade(version=1, renamed={'old': 'new'}, skipped=['more'], results={'new': str})"
         _require(valid, self, usage)
 
 

@@ -65,10 +65,12 @@ def _draft(saga: sagas.Saga, reason: str, actor: str) -> Change:
 
 def _already_past(target: Plan, state: State, mapping: Upgrade) -> tuple[str, ...]:
     """One mapping serves sagas at different waits, so a new step that is still ahead does run."""
-    over = {mapping.renamed.get(old, old) for old, progress in state.steps.items() if progress.over}
+    reached = {mapping.renamed.get(old, old): progress for old, progress in state.steps.items()}
+    over = {name for name, progress in reached.items() if progress.over}
     past: list[str] = []
-    for step in target.steps:
-        if step.name in mapping.skipped and over.union(past).issuperset(step.after):
+    for step in (step for step in target.steps if step.name in mapping.skipped):
+        overtaken = not target.descendants[step.name].isdisjoint(reached)
+        if overtaken or over.union(past).issuperset(step.after):
             past.append(step.name)
     return tuple(past)
 

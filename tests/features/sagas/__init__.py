@@ -1,0 +1,1 @@
+"""The sagas that these tests run. Their steps follow the script in their input."""

@@ -1,0 +1,89 @@
+import re
+import subprocess
+import sys
+
+from tests.support import ROOT
+
+SOURCE = """
+from datetime import timedelta
+from typing import assert_type
+
+from orchestrator import (
+    Answer, ItemOutcome, Run, Saga, Step, ask, child, retriable, sleep, step, undo_only, wait_for
+)
+
+DAY = timedelta(days=1)
+
+class Leg(Saga[int]):
+    name = "leg"
+
+class Trip(Saga[str]):
+    name = "trip"
+
+    @undo_only(db="default")
+    def close(self) -> None: ...
+
+    paid = wait_for("paid", float, timeout=DAY, fallback=0.0)
+    noted = wait_for("noted", str, timeout=lambda self: DAY, fallback=None)
+    parts = wait_for("part", int, until=lambda self, parts: sum(parts) > 9)
+    pinged = wait_for("ping")
+    nap = sleep(DAY)
+    review = ask("review", choices=["yes"], permission="app.review")
+    hasty = sleep(60)  # wrong
+
+    @paid.late(db="default")
+    def send_back(self, amount: float) -> None: ...
+
+    @step(db="default", for_each=lambda self: "ab", partial=True)
+    def lines(self, item: str) -> bytes:
+        return item.encode()
+
+    @lines.undo(on_refusal=True, after=[paid])
+    def unline(self, item: str) -> None: ...
+
+    @child(Leg)
+    def leg(self) -> int:
+        return 1
+
+    @child(Leg, for_each=lambda self: [1], concurrency=2)
+    def legs(self, item: int) -> int:
+        return item
+
+    @child(Leg)  # wrong
+    def misfed(self) -> str:
+        return "1"
+
+    @retriable(external=True, remedies=leg, for_each=lambda self: [1])
+    def remedy(self, item: int) -> str:
+        assert_type(self.context.outcomes(Trip.lines), list[ItemOutcome[bytes]])
+        assert_type(self.result(Trip.paid), float)
+        return self.result(Trip.review)  # wrong
+
+run = Trip.get("k")
+assert_type(Trip.close, Step[None])
+assert_type(run.result_or_none(Trip.noted), str | None)
+assert_type(run.result(Trip.parts), list[int])
+assert_type(Trip.pinged, Step[None])
+assert_type(Trip.nap, Step[None])
+assert_type(run.result(Trip.review), Answer)
+assert_type(run.result(Trip.leg), Run)
+assert_type(run.result(Trip.legs), list[Run])
+assert_type(run.result(Trip.remedy), list[str])
+assert_type(run.outcomes(Trip.legs)[0].result, Run | None)
+run.outcomes(Trip.paid)  # wrong
+run.extend(Trip.paid, by=60)  # wrong
+"""
+
+
+def test_mypy_knows_the_result_of_every_kind_of_step(tmp_path):
+    (config := tmp_path / "mypy.ini").write_text(
+        "[mypy]\nstrict = true\nno_site_packages = true\nignore_missing_imports = true\n"
+        f"follow_imports = silent\ncache_dir = {tmp_path / 'cache'}\n"
+    )
+    argv = [sys.executable, "-m", "mypy", "--config-file", config, "-c", SOURCE]
+
+    report = subprocess.run(argv, cwd=ROOT, capture_output=True, text=True).stdout
+
+    flagged = {int(line) for line in re.findall(r"^<string>:(\d+): error", report, re.MULTILINE)}
+    wrong = {n for n, line in enumerate(SOURCE.splitlines(), 1) if line.endswith("# wrong")}
+    assert flagged == wrong, report

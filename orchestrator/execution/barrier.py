@@ -15,15 +15,18 @@ from orchestrator.errors import Rejected
 from orchestrator.execution import failures, user_code
 from orchestrator.execution.attempt import Attempt
 from orchestrator.store import db, records
+from orchestrator.store.transactions import Series
 
 _DONE, _REFUSED, _ABANDONED = "done", "refused", "abandoned"
 
 
 class Barrier:
-    def __init__(self, attempt: Attempt, using: str) -> None:
+    def __init__(self, attempt: Attempt, using: str, series: Series) -> None:
         job = attempt.job
         self._attempt = attempt
         self._using = using
+        self._series = series
+        self._connection = connections[using]
         self._key = attempt.key(job.ref) + (f"#{job.seals}" if job.seals else "")
         # An undo is not fenced: it reverses only its own saga's effects, and must be able to.
         self._tokens = attempt.state.locks if job.ref.op is Op.DO else {}
@@ -36,7 +39,7 @@ class Barrier:
         return outcome
 
     def _try(self) -> o.Outcome:
-        connection, driver = connections[self._using], None
+        connection, driver = self._connection, None
         try:
             connection.ensure_connection()
             driver = connection.connection
@@ -74,20 +77,21 @@ class Barrier:
             self._began = True
             done = user_code.act(self._attempt)
             # This also raises if the step swallowed an error that had broken the transaction.
-            records.commit_with(self._key, _DONE, done.value or "", using=self._using)
+            records.commit_with(self._series, self._key, _DONE, done.value or "")
         return done
 
     def _seal(self, outcome: str, value: str) -> o.Outcome:
         with self._transaction():
-            records.commit_with(self._key, outcome, value, using=self._using)
+            records.commit_with(self._series, self._key, outcome, value)
         return _outcome(outcome, value)
 
     def _recorded(self) -> o.Outcome | None:
+        self._series.keep_only_for(None)
         record = records.read(self._key, using=self._using)
         return _outcome(*record) if record else None
 
     def _transaction(self) -> AbstractContextManager[None]:
-        return db.step_transaction(self._using, timeout=self._attempt.policy.timeout)
+        return self._series.transaction(self._connection, timeout=self._attempt.policy.timeout)
 
 
 def _outcome(outcome: str, value: str) -> o.Outcome:

@@ -15,6 +15,7 @@ from orchestrator.execution import failures
 from orchestrator.execution.attempt import Attempt
 from orchestrator.execution.executor import execute
 from orchestrator.execution.threads import Threads
+from orchestrator.store.transactions import Series
 
 # What waits in the lane for this long is handed back for another worker to take.
 LANE_BUDGET = 0.25
@@ -53,7 +54,7 @@ class Crew:
             for attempt in attempts:
                 if attempt.policy.external:
                     self._begin(attempt)
-                    _calls.submit(partial(self._run, attempt))
+                    _calls.submit(partial(self._run, attempt, Series()))
                 else:
                     self._lane.append(attempt)
             if self._lane and not self._lane_open:
@@ -101,20 +102,31 @@ class Crew:
                 self._lane_open, self._lane_ends_at = False, now
 
     def _work_lane(self) -> None:
-        while True:
-            with self._changed:
-                if not self._lane:
-                    self._lane_open = False
-                    return
-                self._begin(attempt := self._lane.popleft())
-            if not self._run(attempt):
-                return
+        series = Series(self._is_next)
+        try:
+            while (attempt := self._next_in_lane()) and self._run(attempt, series):
+                pass
+        finally:
+            series.keep_only_for(None)
 
-    def _run(self, attempt: Attempt) -> bool:
+    def _next_in_lane(self) -> Attempt | None:
+        with self._changed:
+            if not self._lane:
+                self._lane_open = False
+                return None
+            self._begin(attempt := self._lane.popleft())
+            return attempt
+
+    def _is_next(self, alias: str, timeout: float) -> bool:
+        with self._changed:
+            policy = self._lane[0].policy if self._lane else None
+        return policy is not None and (policy.db, policy.timeout) == (alias, timeout)
+
+    def _run(self, attempt: Attempt, series: Series) -> bool:
         """Returns whether it finished before its timeout was reported."""
         started = time.monotonic()
         try:
-            outcome = execute(attempt)
+            outcome = execute(attempt, series)
         except BaseException as error:
             outcome = failures.outcome_of(error, attempt)
         self._on_timing(attempt, time.monotonic() - started)
@@ -125,5 +137,6 @@ class Crew:
                 if attempt.policy.external:
                     self._signal()
                 return True
+        series.keep_only_for(None)
         self._on_late(attempt, outcome)
         return False

@@ -6,11 +6,13 @@ from orchestrator.execution import failures, user_code
 from orchestrator.execution.attempt import Attempt
 from orchestrator.execution.barrier import Barrier
 from orchestrator.store import db
+from orchestrator.store.transactions import Series
 
 
-def execute(attempt: Attempt) -> Outcome:
+def execute(attempt: Attempt, series: Series) -> Outcome:
+    series.keep_only_for(attempt.policy.db, attempt.policy.timeout)
     if attempt.policy.db is not None:
-        return Barrier(attempt, attempt.policy.db).run()
+        return Barrier(attempt, attempt.policy.db, series).run()
     try:
         if attempt.policy.external:
             checking = attempt.job.mode is Mode.CHECK

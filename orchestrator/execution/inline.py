@@ -13,6 +13,7 @@ from orchestrator.execution.executor import execute
 from orchestrator.execution.results import Values
 from orchestrator.store import db
 from orchestrator.store.sagas import Saga
+from orchestrator.store.transactions import Series
 
 _HOLDER = "caller"
 
@@ -34,7 +35,7 @@ def start_with_first_step(draft: Change, *, using: str) -> tuple[Saga | None, Ch
             return first, draft
         attempt = Attempt(draft, draft.state.jobs[job.ref.id], Values(draft.saga.id))
         attempt.begin()
-        report = Report(job.ref, _HOLDER, execute(attempt))
+        report = Report(job.ref, _HOLDER, execute(attempt, Series()))
         if attempt.exit is not None:
             raise attempt.exit  # a worker outlives its steps, but this process is the caller's
         changes = transitions.proceed(

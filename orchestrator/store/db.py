@@ -2,16 +2,17 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
 from django.db import Error, InterfaceError, InternalError, OperationalError, connections
 from django.db import transaction as django_transaction
-from psycopg import IsolationLevel, errors, pq
+from psycopg import IsolationLevel
 
 from orchestrator.conf import options
+from orchestrator.store.transactions import Transaction
 
 T = TypeVar("T")
 logger = logging.getLogger("orchestrator")
@@ -20,7 +21,6 @@ logger = logging.getLogger("orchestrator")
 OUTAGES = (OperationalError, InterfaceError, InternalError)
 # No user code runs in the engine's own transactions, so one that idles this long is frozen.
 _ENGINE_IDLE_MS = 5000
-_LONGEST_TIMEOUT_MS = 2**31 - 1
 
 _ENCODER = msgspec.json.Encoder()
 
@@ -49,61 +49,13 @@ def fetch(
         return list(cursor.fetchall())
 
 
-@contextmanager
-def transaction(using: str | None = None) -> Iterator[None]:
+def transaction(using: str | None = None) -> Transaction:
     """One of the engine's own transactions."""
-    begin = (
-        "BEGIN ISOLATION LEVEL READ COMMITTED; "
-        f"SET LOCAL idle_in_transaction_session_timeout = {_ENGINE_IDLE_MS}"
+    return Transaction(
+        connections[using or options().database],
+        idle_ms=_ENGINE_IDLE_MS,
+        isolation=IsolationLevel.READ_COMMITTED,
     )
-    with _atomic(using or options().database, lambda level: begin):
-        yield
-
-
-def step_transaction(using: str, *, timeout: float) -> AbstractContextManager[None]:
-    """A transaction that Postgres itself ends if its worker freezes, which frees its row locks."""
-    limit = min(max(int(timeout * 1000), 1), _LONGEST_TIMEOUT_MS)
-
-    def begin(level: IsolationLevel | None) -> str:
-        isolation = f" ISOLATION LEVEL {level.name.replace('_', ' ')}" if level else ""
-        return (
-            f"BEGIN{isolation}; SET LOCAL statement_timeout = {limit}; "
-            f"SET LOCAL idle_in_transaction_session_timeout = {limit}"
-        )
-
-    return _atomic(using, begin)
-
-
-@contextmanager
-def _atomic(using: str, begin: Callable[[IsolationLevel | None], str]) -> Iterator[None]:
-    connection = connections[using]
-    with django_transaction.atomic(using=using):
-        # The driver would spend a round trip on BEGIN alone. It sends none once one is open.
-        if connection.connection.pgconn.transaction_status == pq.TransactionStatus.IDLE:
-            _send(connection, begin(connection.connection.isolation_level).encode())
-        yield
-
-
-def run_last(sql: bytes, *values: str, using: str) -> None:
-    """The last statement of an `atomic` block. If that is the outermost, COMMIT goes with it."""
-    connection = connections[using]
-    connection.validate_no_broken_transaction()
-    driver = connection.connection
-    quote = pq.Escaping(driver.pgconn).escape_literal
-    statement = sql % tuple(quote(value.encode(driver.info.encoding)) for value in values)
-    outermost = not connection.savepoint_ids and connection.commit_on_exit
-    _send(connection, statement + b"; COMMIT" if outermost else statement)
-
-
-def _send(connection: Any, statements: bytes) -> None:
-    """Round trips and cursors are most of a short step's cost, so these few bypass the cursor."""
-    with connection.wrap_database_errors:
-        driver = connection.connection
-        result = driver.pgconn.exec_(statements)
-        if result.status != pq.ExecStatus.COMMAND_OK:
-            if driver.closed:
-                raise errors.OperationalError(result.get_error_message())
-            raise errors.error_from_result(result)
 
 
 def in_transaction(using: str) -> bool:

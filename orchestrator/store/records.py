@@ -6,6 +6,7 @@ from django.db import IntegrityError
 from psycopg.errors import UniqueViolation
 
 from orchestrator.store import db
+from orchestrator.store.transactions import Series
 
 _TABLE = "orchestrator_idempotency_record"
 
@@ -14,14 +15,13 @@ class Taken(Exception):
     """Another attempt has written the record first. The transaction must roll back."""
 
 
-def commit_with(key: str, outcome: str, value: str, *, using: str) -> None:
+def commit_with(series: Series, key: str, outcome: str, value: str) -> None:
     """Write a record as the last statement of the open transaction."""
     try:
-        db.run_last(
+        series.finish(
             b"INSERT INTO orchestrator_idempotency_record (key, outcome, value, created_at) "
             b"VALUES (%s, %s, %s, now())",
             *(key, outcome, value),
-            using=using,
         )
     except IntegrityError as error:
         # The step's own deferred constraints fail here too.

@@ -18,7 +18,9 @@ from orchestrator.transport.chains import Route
 
 logger = logging.getLogger("orchestrator")
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.04
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1
+# Sagas a second. Below this rate, a message each costs less than the wait for a batch.
+_BUSY_RATE = 100
 _PAUSE_AFTER_ERROR = 0.5
 _ALARM_STEP = 0.05
 # Countdown messages sit in a worker's memory, so longer waits are left to the sweep.
@@ -72,8 +74,9 @@ class _Sender:
             time.sleep(pause if self.healthy else _PAUSE_AFTER_ERROR)
             with self._changed:
                 # Only a caller that outruns the pause lengthens it, so an idle system never waits.
-                busy = bool(self._batches)
-                pause = min(pause * 2, _LONGEST_PAUSE) if busy else _SHORTEST_PAUSE
+                busy = sum(map(len, self._batches.values())) >= max(pause * _BUSY_RATE, 1)
+                pause = min(pause * 2, _LONGEST_PAUSE) if busy else pause / 2
+                pause = max(pause, _SHORTEST_PAUSE) if self._batches else _SHORTEST_PAUSE
                 self._changed.wait_for(lambda: self._batches or self._alarms)
                 batches, urgent, alarms = self._batches, self._urgent, self._alarms
                 self._batches, self._urgent, self._alarms = {}, set(), set()

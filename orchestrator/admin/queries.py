@@ -6,7 +6,7 @@ from django.db.models import Case, Count, Min, OuterRef, Q, QuerySet, Subquery, 
 from django.db.models.functions import RowNumber
 
 from orchestrator.conf import options
-from orchestrator.models import HistoryEntry, LockRequest, SemanticLock, StepRun
+from orchestrator.models import LockRequest, SemanticLock, StepRun
 from orchestrator.store import db
 
 
@@ -46,11 +46,6 @@ def step_rows(saga_id: UUID, *, per_step: int) -> list[StepRun]:
         .filter(place__lte=per_step)
         .order_by("began", "step", "op", "item", "job")
     )
-
-
-def history_rows(saga_id: UUID, *, first: int, last: int) -> QuerySet[HistoryEntry]:
-    rows = HistoryEntry.objects.using(options().database)
-    return rows.filter(saga_id=saga_id, seq__range=(first, last)).order_by("seq")
 
 
 def locks_held(saga_id: UUID) -> QuerySet[SemanticLock]:

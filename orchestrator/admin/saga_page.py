@@ -9,16 +9,14 @@ from django.core.paginator import Paginator
 from orchestrator.admin import queries
 from orchestrator.admin.times import moment, span
 from orchestrator.api import history
-from orchestrator.core.events import Event
 from orchestrator.core.state import Op, Ref, State, Status
-from orchestrator.models import HistoryEntry, SagaRun, StepRun
+from orchestrator.models import SagaRun, StepRun
 from orchestrator.observability import wording
 
 ITEMS_PER_STEP = 10
 EVENTS_PER_PAGE = 200
 LOCKS_SHOWN = 20
 
-_EVENT: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
 _MEANINGS = {
     Status.PENDING: "No worker has taken it up yet.",
     Status.RUNNING: "Its steps are under way.",
@@ -37,7 +35,9 @@ def context(saga: SagaRun, *, history_page: str | None) -> dict[str, Any]:
     state = msgspec.json.decode(saga.state, type=State)
     pages = Paginator(range(saga.revision), EVENTS_PER_PAGE, orphans=EVENTS_PER_PAGE // 4)
     page = pages.get_page(history_page or pages.num_pages)
-    events = queries.history_rows(saga.id, first=page.start_index(), last=page.end_index())
+    events = history.entries(
+        str(saga.id), saga.shape, first=page.start_index(), last=page.end_index()
+    )
     held, awaited = queries.locks_held(saga.id), queries.locks_awaited(saga.id)
     return {
         "saga": saga,
@@ -52,7 +52,7 @@ def context(saga: SagaRun, *, history_page: str | None) -> dict[str, Any]:
         "more_locks": sum(max(rows.count() - LOCKS_SHOWN, 0) for rows in (held, awaited)),
         "lost_locks": state.lost_locks[:LOCKS_SHOWN],
         "steps": _steps(saga),
-        "history": [_event(saga, row) for row in events],
+        "history": [_event(saga, entry) for entry in events],
         "history_page": page,
     }
 
@@ -79,13 +79,11 @@ def _step(row: StepRun, name: str) -> dict[str, Any]:
     }
 
 
-def _event(saga: SagaRun, row: HistoryEntry) -> dict[str, Any]:
-    event = _EVENT.decode(row.event)
-    entry = history.entry(row.seq, row.at, event, saga.shape)
+def _event(saga: SagaRun, entry: history.Entry) -> dict[str, Any]:
     return {
         "text": entry.text,
-        "routine": entry.routine and not getattr(event, "locks", ()),
-        "at": moment(row.at),
-        "after": span(saga.created_at, row.at),
-        "error": getattr(event, "error", None),
+        "routine": entry.routine and not getattr(entry.event, "locks", ()),
+        "at": moment(entry.at),
+        "after": span(saga.created_at, entry.at),
+        "error": getattr(entry.event, "error", None),
     }

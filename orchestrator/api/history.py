@@ -45,11 +45,11 @@ class Entry:
         return self.kind in _ROUTINE or prepared or resumed
 
 
-def entries(saga_id: str, shape: int) -> list[Entry]:
-    return [entry(seq, at, event, shape) for seq, at, event in history.read(saga_id)]
+def entries(saga_id: str, shape: int, **numbers: int) -> list[Entry]:
+    return [_entry(seq, at, event, shape) for seq, at, event in history.read(saga_id, **numbers)]
 
 
-def entry(seq: int, at: datetime, event: Event, shape: int) -> Entry:
+def _entry(seq: int, at: datetime, event: Event, shape: int) -> Entry:
     job: Ref | None = getattr(event, "job", None)
     method = _method(job, shape) if job else None
     return Entry(

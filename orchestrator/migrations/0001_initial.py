@@ -38,7 +38,7 @@ class Migration(migrations.Migration):
                     "pk",
                     models.CompositePrimaryKey(
                         "saga_id",
-                        "seq",
+                        "revision",
                         blank=True,
                         editable=False,
                         primary_key=True,
@@ -46,9 +46,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("saga_id", models.UUIDField()),
-                ("seq", models.IntegerField()),
+                ("revision", models.IntegerField()),
                 ("at", models.DateTimeField()),
-                ("event", models.TextField()),
+                ("events", models.TextField()),
             ],
             options={
                 "db_table": "orchestrator_history",

@@ -91,18 +91,20 @@ class StepRun(models.Model):
 
 
 class HistoryEntry(models.Model):
-    pk = models.CompositePrimaryKey("saga_id", "seq")
+    """The events of one transition. `revision` is the number of the last of them."""
+
+    pk = models.CompositePrimaryKey("saga_id", "revision")
     saga_id = models.UUIDField()
-    seq = models.IntegerField()
+    revision = models.IntegerField()
     at = models.DateTimeField()
-    event = models.TextField()
+    events = models.TextField()
 
     class Meta:
         db_table = "orchestrator_history"
         default_permissions = ()
 
     def __str__(self) -> str:
-        return f"{self.saga_id} #{self.seq}"
+        return f"{self.saga_id} #{self.revision}"
 
 
 class Payload(models.Model):

@@ -46,9 +46,8 @@ _STEP_ROWS = """
 """
 
 _HISTORY_ROWS = """
-    INSERT INTO orchestrator_history (saga_id, seq, at, event)
-    SELECT saved.id, saved.seen + h.place, saved.at, h.event::text
-    FROM saved, json_array_elements(saved.events) WITH ORDINALITY AS h(event, place)
+    INSERT INTO orchestrator_history (saga_id, revision, at, events)
+    SELECT id, revision, at, events FROM saved
 """
 
 _CREATE = f"""
@@ -62,8 +61,8 @@ _CREATE = f"""
             statement_timestamp(), statement_timestamp(),
             statement_timestamp() + %(wake)s::float8 * interval '1s')
         ON CONFLICT DO NOTHING
-        RETURNING id, shape, created_at, created_at AS at, 0 AS seen,
-            %(steps)s::json AS steps, %(events)s::json AS events
+        RETURNING id, shape, created_at, created_at AS at, revision,
+            %(steps)s::json AS steps, %(events)s::text AS events
     ), steps AS ({_STEP_ROWS}), history AS ({_HISTORY_ROWS})
     SELECT created_at FROM saved
 """
@@ -73,11 +72,11 @@ _SAVE = f"""
         SELECT c.* FROM json_to_recordset(%(changes)s::json) AS c(
             id uuid, seen int, revision int, status text, state text, failure_code text,
             lock_count int, late_signals int, now float8, wake float8, ended bool, steps json,
-            events json, payloads json),
-        LATERAL (
-            SELECT FROM orchestrator_saga s WHERE s.id = c.id AND s.revision = c.seen
-            FOR NO KEY UPDATE SKIP LOCKED) AS unchanged
-        WHERE %(locked)s OR NOT EXISTS (SELECT FROM orchestrator_notice n WHERE n.saga_id = c.id)
+            events text, payloads json)
+        WHERE %(locked)s OR (
+            SELECT NOT EXISTS (SELECT FROM orchestrator_notice n WHERE n.saga_id = c.id)
+            FROM orchestrator_saga s WHERE s.id = c.id AND s.revision = c.seen
+            FOR NO KEY UPDATE SKIP LOCKED)
     ), saved AS (
         UPDATE orchestrator_saga s SET
             revision = c.revision, status = c.status, state = c.state,
@@ -87,8 +86,8 @@ _SAVE = f"""
             wake_at = s.created_at + c.wake * interval '1s',
             ended_at = CASE WHEN c.ended
                 THEN coalesce(s.ended_at, s.created_at + c.now * interval '1s') END
-        FROM free c WHERE s.id = c.id AND s.id = ANY(%(ids)s::uuid[])
-        RETURNING s.id, s.shape, s.created_at, s.updated_at AS at, c.seen, c.steps, c.events,
+        FROM free c WHERE s.id = c.id AND s.revision = c.seen AND s.id = ANY(%(ids)s::uuid[])
+        RETURNING s.id, s.shape, s.created_at, s.updated_at AS at, c.revision, c.steps, c.events,
             c.payloads
     ), steps AS (
         {_STEP_ROWS}

@@ -89,9 +89,10 @@ def test_the_page_of_a_saga_with_10000_items_is_bounded(
             SELECT saga_id, job || n, step, op, n, queue, shape, rank, status, 1,
                 CASE n WHEN 7777 THEN 'the odd one' ELSE '' END, queued_at
             FROM orchestrator_step, generate_series(1, 9999) AS n WHERE step = 'b';
-            INSERT INTO orchestrator_history (saga_id, seq, at, event)
-            SELECT saga_id, n, at, event FROM orchestrator_history, generate_series(1, 30000) AS n
-            WHERE seq = 2 ON CONFLICT DO NOTHING
+            DELETE FROM orchestrator_history WHERE revision > 2;
+            INSERT INTO orchestrator_history (saga_id, revision, at, events)
+            SELECT saga_id, n, at, events
+            FROM orchestrator_history, generate_series(4, 30000, 2) AS n
             """
         )
     SagaRun.objects.update(revision=30_000)

@@ -30,7 +30,7 @@ def check_sagas(**kwargs: Any) -> list[checks.CheckMessage]:
     found = [*_check_database(options().database, "SAGAS['DATABASE']", "sagarun"), *_check_celery()]
     for definition in registry.definitions():
         found += _check_definition(definition)
-    return [*found, *_check_guards()]
+    return [*found, *_check_guards(), *_check_pools()]
 
 
 @checks.register(checks.Tags.database)
@@ -95,6 +95,14 @@ def _check_definition(definition: Definition) -> Iterator[checks.CheckMessage]:
         yield checks.Warning(f"{plan}: {warning}", obj=label, id="sagas.W001")
     for alias, step in _databases(definition).items():
         yield from _check_database(alias, f"{plan}: step {step!r}", "idempotencyrecord")
+    asked = {code.step.options.get("permission") for code in definition.code.values()} - {None}
+    for permission in sorted(map(str, asked - _permissions())) if asked else ():
+        yield checks.Warning(
+            f"{plan} asks for the permission {permission!r}, which no model declares.",
+            hint="Correct it, or add it to a model's Meta.permissions.",
+            obj=label,
+            id="sagas.W006",
+        )
     conf = current_app.conf
     if conf.task_queues and not conf.task_create_missing_queues:
         policies = [policy for s in plan.steps for policy in s.policies.values()]
@@ -105,6 +113,32 @@ def _check_definition(definition: Definition) -> Iterator[checks.CheckMessage]:
                 hint="Add it to task_queues, or correct queue=.",
                 id="sagas.E006",
             )
+
+
+def _permissions() -> set[str]:
+    return {
+        f"{meta.app_label}.{codename}"
+        for meta in (model._meta for model in apps.get_models())
+        for codename in (
+            *(codename for codename, _ in meta.permissions),
+            *(f"{action}_{meta.model_name}" for action in meta.default_permissions),
+        )
+    }
+
+
+def _check_pools() -> Iterator[checks.CheckMessage]:
+    needed = options().concurrent_calls + 2
+    for alias, database in settings.DATABASES.items():
+        given: Any = database
+        if pool := given.get("OPTIONS", {}).get("pool"):
+            sizes = {} if pool is True else pool
+            if (sizes.get("max_size") or sizes.get("min_size", 4)) < needed:
+                yield checks.Warning(
+                    f"The pool of {alias!r} is too small for external steps that use the ORM.",
+                    hint=f"Give it a max_size of {needed} for each worker thread, or lower "
+                    "SAGAS['CONCURRENT_CALLS'].",
+                    id="sagas.W005",
+                )
 
 
 def _check_database(alias: str, user: str, model_name: str) -> Iterator[checks.CheckMessage]:

@@ -26,4 +26,4 @@ def link(task: Any, saga_ids: list[str], *, queue: str) -> list[str]:
 
 @shared_task(name=SWEEP_TASK, ignore_result=True, acks_late=False)
 def sweep(name: str) -> None:
-    _sweepers.submit(lambda: schedule.run_if_due(name)).result()
+    _sweepers.submit(lambda: schedule.tick(name)).result()

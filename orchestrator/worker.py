@@ -1,19 +1,18 @@
 """Hooks into Celery's beat and workers, so that the sweeps need no set-up."""
 
-import logging
 import threading
 from datetime import timedelta
 from typing import Any
 
 from celery import signals
-from django.db import connections, reset_queries
+from django.db import reset_queries
 
 from orchestrator.conf import options
-from orchestrator.sweeps import schedule
+from orchestrator.execution.threads import Threads
+from orchestrator.store import db
+from orchestrator.sweeps import background, schedule
 from orchestrator.tasks import SWEEP_TASK
 from orchestrator.transport import chains, reconnect, sender
-
-logger = logging.getLogger("orchestrator")
 
 _stopping = threading.Event()
 
@@ -42,11 +41,17 @@ def _add_schedule(sender: Any, **kwargs: Any) -> None:
     sender.scheduler.update_from_dict(beat_schedule())
 
 
+@signals.worker_init.connect
+@signals.worker_process_init.connect
+def _keep_connections(**kwargs: Any) -> None:
+    Threads.in_worker = True
+
+
 @signals.worker_ready.connect
 def _start_watching(sender: Any, **kwargs: Any) -> None:
     reconnect.outlive_the_broker(sender)
     # In the worker's main process, so it goes on while every pool process is busy.
-    threading.Thread(target=_watch_beat, name="saga-watchdog", daemon=True).start()
+    threading.Thread(target=_watch, name="saga-watchdog", daemon=True).start()
 
 
 @signals.worker_shutdown.connect
@@ -56,17 +61,10 @@ def _finish(**kwargs: Any) -> None:
     sender.flush()
 
 
-def _watch_beat() -> None:
-    failing = False
+def _watch() -> None:
     while True:
-        try:
-            schedule.stand_in_for_beat()
-            failing = False
-        except Exception:
-            if not failing:
-                logger.exception("This worker cannot run the saga sweeps. It will keep trying.")
-            failing = True
-            connections.close_all()
+        background.run("watch", schedule.keep_watch)
         reset_queries()
+        db.return_pooled_connections()
         if _stopping.wait(options().sweep_interval.total_seconds() * 0.7):
             return

@@ -1,7 +1,8 @@
-"""The reference project's settings, plus the test apps and two overrides from the environment.
+"""The reference project's settings, plus the test apps and overrides from the environment.
 
 TEST_SAGAS is JSON for `SAGAS`, with durations in seconds. TEST_BROKER_OPTIONS is JSON that is
-merged into the broker's transport options.
+merged into the broker's transport options. TEST_NAIVE_TIMES turns USE_TZ off, and TEST_POOL gives
+each database a pool of two connections.
 """
 
 import json
@@ -48,6 +49,12 @@ SAGAS = getattr(project, "SAGAS", {}) | {
     name: timedelta(seconds=value) if name in _DURATIONS else value
     for name, value in json.loads(os.environ.get("TEST_SAGAS") or "{}").items()
 }
+USE_TZ = not os.environ.get("TEST_NAIVE_TIMES")
+if os.environ.get("TEST_POOL"):
+    DATABASES = {
+        alias: {**database, "OPTIONS": {"pool": {"min_size": 2}}}
+        for alias, database in project.DATABASES.items()
+    }
 CELERY_BROKER_TRANSPORT_OPTIONS = project.CELERY_BROKER_TRANSPORT_OPTIONS | json.loads(
     os.environ.get("TEST_BROKER_OPTIONS") or "{}"
 )

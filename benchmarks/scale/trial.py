@@ -84,7 +84,7 @@ def crowd(size: int) -> dict[str, float]:
     time.sleep(3)
     grown = worker_megabytes() - memory
     with Redis.from_url(app.conf.broker_url) as redis:
-        messages = redis.llen("celery") + redis.hlen("unacked")  # type: ignore[operator]
+        messages = redis.llen("celery") + redis.hlen("unacked")
     crowded = min(plain(2 * size) for _ in range(3))
     run(sagas.Timed, [time.time() + random.uniform(2, 7) for _ in range(TIMERS)], effects=TIMERS)
     lateness = sorted(Effect.objects.filter(name="late").values_list("at", flat=True))

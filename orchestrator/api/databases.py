@@ -15,6 +15,12 @@ def chosen_database(using: str | None, *, call: str) -> str:
         return using
     for connection in connections.all(initialized_only=True):
         if connection.alias != home and db.in_transaction(connection.alias):
+            if db.in_transaction(home):
+                raise WrongTransaction(
+                    f"{call}() was called in transactions on both {home!r} and "
+                    f"{connection.alias!r}, and can be part of only one. Pass using={home!r}, or "
+                    f"using={connection.alias!r} if it belongs with the writes there."
+                )
             raise WrongTransaction(
                 f"{call}() was called in a transaction on {connection.alias!r}, but sagas are "
                 f"stored in {home!r}, so it would survive a rollback. Pass "

@@ -18,6 +18,7 @@ from orchestrator.errors import NoResult, RunNotFound, WrongStatus, WrongTransac
 from orchestrator.execution import inbox, relay, starts, upgrades
 from orchestrator.execution.results import ItemOutcome, Results, Values
 from orchestrator.store import db, ids, sagas
+from orchestrator.transport.chains import broker_queue
 
 R = TypeVar("R")
 
@@ -103,6 +104,7 @@ class Run:
             if waited >= seconds:
                 raise TimeoutError(
                     f"{self.name} {self.key!r} is still {self.status} after {seconds:g} s."
+                    + self._unclaimed()
                 )
             time.sleep(min(max(waited / 10, 0.003), 0.25, seconds - waited))
         return self
@@ -236,7 +238,17 @@ class Run:
         if using == options().database:
             inbox.post(self.refresh()._saga, notice)
         else:
-            relay.send(relay.NotifySaga(self.name, self.key, notice), using=using)
+            repeatable = signals.safe_to_repeat(notice, self._state)
+            relay.send(relay.NotifySaga(self.name, self.key, repeatable), using=using)
+
+    def _unclaimed(self) -> str:
+        now = self._saga.now()
+        for job in self._state.jobs.values():
+            if job.ready and job.ready_at <= now:
+                return (
+                    f" {job.ref.step!r} awaits a worker on the queue {broker_queue(job.queue)!r}."
+                )
+        return ""
 
     def _has_notices(self) -> bool:
         """A retry that is not applied yet leaves the old status showing."""
@@ -255,6 +267,11 @@ class Run:
             )
 
     def _require_committed(self) -> None:
+        if db.in_test_case():
+            raise WrongTransaction(
+                "wait() was called in a TestCase, which never commits, so no worker can see the "
+                "saga. Use TransactionTestCase."
+            )
         if db.awaits_commit(ids.key_hash(self.name, self.key)):
             raise WrongTransaction(
                 f"wait() was called before the start of {self.name} {self.key!r} had committed, "

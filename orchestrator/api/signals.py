@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
+from uuid import uuid4
 
 from django.core.exceptions import PermissionDenied
+from msgspec.structs import replace
 
 from orchestrator.authoring import registry
 from orchestrator.authoring.definition import Code, Definition
@@ -12,7 +14,7 @@ from orchestrator.authoring.names import checked_name, checked_text
 from orchestrator.authoring.waits import Answer
 from orchestrator.core.effects import signal_name
 from orchestrator.core.state import Failure, Mode, Op, Ref, State, bounded
-from orchestrator.core.triggers import Signal
+from orchestrator.core.triggers import Extend, Notice, Signal
 from orchestrator.errors import DefinitionError, InvalidInput, WrongStatus
 from orchestrator.execution.results import Values
 from orchestrator.store.sagas import Saga
@@ -73,7 +75,14 @@ def decision(
     if not any(wait.signal == question for wait in open_waits(saga, state)):
         raise WrongStatus(f"{saga.name} {saga.key!r} is not asking {question!r} now.")
     answer = Answer(choice, str(user.get_username()), checked_text(comment, what="The comment"))
-    return Signal(question, code.item.dump(answer, what="The answer"), None, answer.by, choice)
+    return Signal(
+        question,
+        code.item.dump(answer, what="The answer"),
+        None,
+        answer.by,
+        choice,
+        state.generation,
+    )
 
 
 def extension(
@@ -81,8 +90,8 @@ def extension(
 ) -> tuple[str | None, float | None, float | None]:
     if isinstance(by, timedelta) and until is None:
         return _movable(saga, state, step), bounded(by.total_seconds()), None
-    if isinstance(until, datetime) and until.utcoffset() is not None and by is None:
-        return _movable(saga, state, step), None, bounded((until - saga.created_at).total_seconds())
+    if by is None and (moment := saga.moment(until)) is not None:
+        return _movable(saga, state, step), None, moment
     raise InvalidInput("extend() takes either by=<timedelta> or until=<aware datetime>.")
 
 
@@ -92,6 +101,15 @@ def _movable(saga: Saga, state: State, step: str | None) -> str | None:
         what = "deadline" if step is None else f"open wait {step!r} with a deadline"
         raise WrongStatus(f"{saga.name} {saga.key!r} has no {what} to move.")
     return step
+
+
+def safe_to_repeat(notice: Notice, state: State) -> Notice:
+    """An outbox delivers at least once. The other notices mean the same when they come twice."""
+    if isinstance(notice, Signal) and notice.id is None:
+        return replace(notice, id=uuid4().hex)
+    if isinstance(notice, Extend) and notice.by is not None:
+        return replace(notice, by=None, until=(state.deadline_of(notice.step) or 0.0) + notice.by)
+    return notice
 
 
 def open_waits(saga: Saga, state: State) -> list[OpenWait]:
@@ -104,7 +122,7 @@ def open_waits(saga: Saga, state: State) -> list[OpenWait]:
                 OpenWait(
                     step=job.ref.step,
                     signal=given["signal"],
-                    until=saga.created_at + timedelta(seconds=job.until or 0) if timed else None,
+                    until=saga.datetime_at(job.until or 0) if timed else None,
                     choices=given.get("choices", ()),
                     permission=given.get("permission"),
                 )

@@ -128,6 +128,15 @@ class Definition:
         self._check_signature(late, ("self", "payload"))
         self._check_signature(check, own)
         takes_result = undo is not None and len(_parameters(undo)) > len(own)
+        if (
+            step.options.get("external")
+            and step.action
+            and "return" not in step.action.__annotations__
+        ):
+            self.warnings.append(
+                f"the external step {name!r} has no return annotation, so a result that is not "
+                "plain JSON would be refused only after its effect. Annotate it."
+            )
         gets_none = step.options.get("external") or step.undo_options.get("on_refusal")
         if undo is not None and takes_result and gets_none:
             self._check_takes_none(name, undo)

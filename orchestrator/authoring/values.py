@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from orchestrator.core.gates import Rule
+from orchestrator.core.state import bounded
 from orchestrator.errors import DefinitionError
 
 
@@ -74,7 +75,7 @@ class Breaker:
 
     @property
     def rule(self) -> Rule:
-        return Rule(failures=self.failures, cooldown=self.cooldown.total_seconds())
+        return Rule(failures=self.failures, cooldown=bounded(self.cooldown.total_seconds()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +104,7 @@ class Limit:
 
     @property
     def rule(self) -> Rule:
-        return Rule(at_once=self.at_once, rate=self.rate, per=self.per.total_seconds())
+        return Rule(at_once=self.at_once, rate=self.rate, per=bounded(self.per.total_seconds()))
 
 
 @dataclass(frozen=True, kw_only=True)

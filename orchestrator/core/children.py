@@ -21,7 +21,7 @@ def start(decision: Decision, job: Job, spawn: Spawn) -> None:
     decision.emit(e.ChildStarted(ref, spawn.child))
     decision.keep(ref, f'"{spawn.child}"')
     key = f"{state.id}:{ref.id}" + (f"#{job.seals}" if job.seals else "")
-    decision.effects.append(StartChild(ref, spawn.child, key, spawn.input))
+    decision.effects.append(StartChild(ref, spawn.child, key, spawn.input, job.seals))
 
 
 def recall(decision: Decision, job: Job, cause: Failure) -> None:
@@ -44,7 +44,7 @@ def take_ending(decision: Decision, ended: t.ChildEnded) -> None:
     renamed = (name for name, progress in steps.items() if progress.stored_as == ended.job.step)
     job = replace(ended.job, step=next(renamed, ended.job.step))
     action, undoing = jobs.get(job.id), replace(job, op=Op.UNDO)
-    if action is not None and action.mode is Mode.WAIT:
+    if action is not None and action.mode is Mode.WAIT and action.seals == ended.seals:
         if ended.failure is None:
             decision.emit(e.Succeeded(action.ref))
         else:
@@ -65,7 +65,7 @@ def unwind(decision: Decision, trigger: t.Unwind) -> None:
 def tell_parent(decision: Decision) -> None:
     state = decision.state
     if state.parent is not None:
-        notice = t.ChildEnded(state.parent.job, state.failure)
+        notice = t.ChildEnded(state.parent.job, state.failure, state.parent.seals)
         decision.effects.append(NotifyParent(state.parent.id, notice))
 
 

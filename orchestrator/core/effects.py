@@ -32,6 +32,7 @@ class StartChild(Value, frozen=True):
     child: str
     key: str
     input: str
+    seals: int
 
 
 class NotifyChild(Value, frozen=True):

@@ -1,6 +1,7 @@
 """What a job's final outcome means for its saga, late successes included."""
 
 import msgspec
+from msgspec.structs import replace
 
 from orchestrator.core import events as e
 from orchestrator.core import outcomes as o
@@ -57,6 +58,9 @@ def succeed_without_result(decision: Decision, ref: Ref, error: Failure) -> None
 def fail(decision: Decision, ref: Ref, error: Failure, effect: Effect) -> None:
     step = decision.plan.by_name[ref.step]
     unknown = effect is Effect.DOUBT
+    if step.kind is Kind.PIVOT and decision.state.jobs[ref.id].doubt:
+        # Whatever settled it, an attempt may yet succeed. It must not run again under a new key.
+        error = replace(error, restart=False)
     # Partial success needs to know which items count, so an item in doubt is a real failure.
     tolerated = (step.partial and not unknown and not error.restart) or (
         step.name in decision.plan.remedied

@@ -131,6 +131,7 @@ class SignalReceived(Tagged, frozen=True):
     id: str | None = None
     actor: str = ""
     choice: str = ""
+    generation: int | None = None
 
 
 class SignalTaken(Tagged, frozen=True):

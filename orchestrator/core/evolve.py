@@ -269,7 +269,8 @@ def _interrupted(state: State, event: e.Interrupted) -> None:
 
 @_rule
 def _too_late(state: State, event: e.TooLate) -> None:
-    state.interruption = None
+    if state.interruption == event.cause:
+        state.interruption = None
     if event.cause.code == "deadline":
         state.deadline = None
 
@@ -328,7 +329,9 @@ def _timed_out(state: State, event: e.TimedOut) -> None:
 
 @_rule
 def _signal_received(state: State, event: e.SignalReceived) -> None:
-    state.held_signals += (HeldSignal(event.name, state.signal_count, event.choice),)
+    state.held_signals += (
+        HeldSignal(event.name, state.signal_count, event.choice, event.generation),
+    )
     state.signal_count += 1
     if event.id is not None:
         state.signal_ids += (f"{event.name}:{event.id}",)

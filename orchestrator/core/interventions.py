@@ -6,7 +6,7 @@ from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
 from orchestrator.core.outcomes import Done
 from orchestrator.core.plan import Kind
-from orchestrator.core.state import ENDED, Effect, Failure, Job, Mode, Op, Ref, bounded
+from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref, bounded
 
 
 def cancel(decision: Decision, trigger: t.Cancel) -> None:
@@ -16,21 +16,14 @@ def cancel(decision: Decision, trigger: t.Cancel) -> None:
 
 
 def extend(decision: Decision, trigger: t.Extend) -> None:
-    state = decision.state
-    job = (
-        state.jobs.get(Ref(trigger.step, generation=state.generation).id) if trigger.step else None
-    )
-    current = state.deadline if trigger.step is None else job.until if job else None
-    decision.emit(
-        e.Intervened(f"extend {trigger.step or 'deadline'}", trigger.reason, trigger.actor)
-    )
-    if current is None or state.status in ENDED or (job and job.mode is Mode.PARKED):
-        decision.emit(
-            e.TooLate(Failure("extend", "there is no deadline left to move", trigger.step))
-        )
+    state, step = decision.state, trigger.step
+    decision.emit(e.Intervened(f"extend {step or 'deadline'}", trigger.reason, trigger.actor))
+    if (current := state.deadline_of(step)) is None:
+        decision.emit(e.TooLate(Failure("extend", "there is no deadline left to move", step)))
         return
     until = current + (trigger.by or 0.0) if trigger.until is None else trigger.until
-    decision.emit(e.Extended(bounded(until), job.ref if job else None))
+    job = Ref(step, generation=state.generation) if step else None
+    decision.emit(e.Extended(bounded(until), job))
 
 
 def resume(decision: Decision, trigger: t.Resume) -> None:

@@ -122,11 +122,13 @@ class HeldSignal(Value, frozen=True):
     name: str
     number: int
     choice: str = ""
+    generation: int | None = None  # a decision is good only for the question that was asked
 
 
 class Parent(Value, frozen=True):
     id: str
     job: Ref
+    seals: int = 0  # tells this child from one that an operator's retry starts in its place
 
 
 class Effect(StrEnum):
@@ -225,6 +227,13 @@ class State(Struct, omit_defaults=True):
             if job.until is not None and job.mode is Mode.WAIT:
                 soonest = job.until if soonest is None else min(soonest, job.until)
         return soonest
+
+    def deadline_of(self, wait: str | None) -> float | None:
+        """That of an open wait or, for None, the saga's own."""
+        if wait is None:
+            return self.deadline
+        job = self.jobs.get(Ref(wait, generation=self.generation).id)
+        return job.until if job and job.mode is not Mode.PARKED else None
 
     def stored(self, ref: Ref) -> Ref:
         """The name in a job's keys and payloads, which an upgrade must not change."""

@@ -92,6 +92,7 @@ class Signal(Tagged, frozen=True):
     id: str | None = None
     actor: str = ""
     choice: str = ""
+    generation: int | None = None
 
 
 class Extend(Tagged, frozen=True):
@@ -113,6 +114,7 @@ class Call(Tagged, frozen=True):
 class ChildEnded(Tagged, frozen=True):
     job: Ref
     failure: Failure | None = None
+    seals: int = 0
 
 
 class Unwind(Tagged, frozen=True):

@@ -5,7 +5,7 @@ from orchestrator.core import events as e
 from orchestrator.core.decision import Decision
 from orchestrator.core.effects import Keep, signal_name
 from orchestrator.core.plan import StepPlan, Wait
-from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref
+from orchestrator.core.state import Effect, Failure, HeldSignal, Job, Mode, Op, Ref, State
 from orchestrator.core.triggers import Signal
 
 
@@ -13,7 +13,9 @@ def receive(decision: Decision, signal: Signal) -> None:
     state = decision.state
     if signal.id is None or f"{signal.name}:{signal.id}" not in state.signal_ids:
         decision.effects.append(Keep(signal_name(state.signal_count), signal.value))
-        decision.emit(e.SignalReceived(signal.name, signal.id, signal.actor, signal.choice))
+        decision.emit(
+            e.SignalReceived(signal.name, signal.id, signal.actor, signal.choice, signal.generation)
+        )
 
 
 def attend(decision: Decision, step: StepPlan, wait: Wait) -> None:
@@ -29,7 +31,11 @@ def attend(decision: Decision, step: StepPlan, wait: Wait) -> None:
     job = state.jobs[ref.id]
     if job.mode not in (Mode.WAIT, Mode.PARKED):
         return  # user code is judging the signals so far
-    signals = [signal for signal in state.held_signals if signal.name == wait.signal]
+    signals = [
+        signal
+        for signal in state.held_signals
+        if signal.name == wait.signal and not _outdated(signal, state)
+    ]
     # One at a time, so that a signal beyond what is needed is left for a later wait or handler.
     if signals:
         decision.emit(e.SignalTaken(ref, signals[0].number))
@@ -41,6 +47,10 @@ def attend(decision: Decision, step: StepPlan, wait: Wait) -> None:
             decision.turn(Failure(choice, f"the answer to {wait.signal!r}", step.name))
     elif job.mode is Mode.WAIT and job.until is not None and job.until <= decision.now:
         _time_out(decision, job, wait)
+
+
+def _outdated(signal: HeldSignal, state: State) -> bool:
+    return signal.generation not in (None, state.generation)
 
 
 def fresh_deadline(decision: Decision, wait: Wait) -> float | None:
@@ -68,7 +78,8 @@ def hand_over_late_signals(decision: Decision, *, finished: bool) -> None:
         if not (steps := decision.plan.waits.get(signal.name)):
             continue
         progress = (state.steps.get(step.name) for step in steps)
-        if not decision.lost_cause and (state.failure or not all(p and p.over for p in progress)):
+        wanted = state.failure or not all(p and p.over for p in progress)
+        if wanted and not decision.lost_cause and not _outdated(signal, state):
             continue
         step = next((step for step in reversed(steps) if step.late), steps[-1])
         if step.late and state.failure and not finished:

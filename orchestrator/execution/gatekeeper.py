@@ -98,7 +98,8 @@ def admitting(batch: list[Change], ready: list[tuple[Change, Job]]) -> Iterator[
     yield keeper
     if keeper.names:
         keeper.save()
-        next(c for c in batch if not c.broken).effects.append(StirGates(tuple(keeper.names)))
+        for change in [change for change in batch if not change.broken][:1]:
+            change.effects.append(StirGates(tuple(keeper.names)))
 
 
 def stir(names: Collection[str], changes: Sequence[Change] = ()) -> list[tuple[str, Notice]]:

@@ -55,17 +55,19 @@ class Link:
         self._rang = False
 
     def run(self, saga_ids: list[str], next_queue: str | None) -> list[str]:
+        if not saga_ids and any(d.plan.guarded for d in registry.runnable().values()):
+            with suppress(*db.OUTAGES):
+                dispatch(transitions.wake_gates())
         # Under a backlog, priority and age decide what runs next, whomever the message names.
         named = [] if self._queue in _backlogged else saga_ids
         changes = self._take(named, _appetites.get(self._queue, options().batch_size))
-        if not saga_ids and any(d.plan.guarded for d in registry.runnable().values()):
-            dispatch(transitions.wake_gates())
         renewal = options().lease.total_seconds() / 4
         renew_at = time.monotonic() + renewal
         while self._crew.unrecorded():
             dispatch(changes)
+            db.return_pooled_connections()
             finished = self._crew.collect(until=renew_at)
-            changes = self._record(finished) if finished else []
+            changes = self._record_all(finished) if finished else []
             if time.monotonic() >= renew_at:
                 self._renew()
                 renew_at = time.monotonic() + renewal
@@ -117,6 +119,18 @@ class Link:
         with suppress(*db.OUTAGES):
             return self._take((), free)
         return []
+
+    def _record_all(self, finished: Finished) -> list[Change]:
+        """If one outcome cannot be recorded, that must not cost the others theirs."""
+        try:
+            return self._record(finished)
+        except db.OUTAGES:
+            raise
+        except Exception:
+            if len(finished) > 1:
+                return [change for one in finished for change in self._record_all([one])]
+            logger.exception("An outcome in saga %s cannot be recorded.", finished[0][0].saga.id)
+            return []
 
     def _record(self, finished: Finished) -> list[Change]:
         reports: dict[str, list[Report]] = {}

@@ -53,7 +53,7 @@ def _request(change: Change, ask: AskForLocks) -> dict[str, object]:
         "step": ask.step,
         "generation": change.state.generation,
         "rank": -change.saga.priority,
-        "started": change.saga.created_at,
+        "started": change.saga.started,
         "resources": ask.resources,
     }
 

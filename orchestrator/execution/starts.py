@@ -1,6 +1,6 @@
 """Creating a saga in whatever transaction is open on the saga database."""
 
-from datetime import UTC, datetime
+import time
 
 from orchestrator.authoring.definition import Definition
 from orchestrator.conf import options
@@ -32,7 +32,9 @@ def draft(
 def draft_child(definition: Definition, parent: Change, start: StartChild) -> Change:
     change = _blank(definition, start.key, start.input, parent.saga.priority, start.child)
     change.saga.root = parent.saga.root
-    change.apply(Start(start.child, Parent(parent.saga.id, start.job), parent.state.locks))
+    change.apply(
+        Start(start.child, Parent(parent.saga.id, start.job, start.seals), parent.state.locks)
+    )
     return change
 
 
@@ -50,7 +52,7 @@ def _blank(definition: Definition, key: str, stored: str, priority: int, saga_id
         stored_state="",
         status=Status.PENDING,
         pruned=False,
-        created_at=datetime.now(UTC),
+        started=time.time(),
         age=0.0,
     )
     return Change(saga, definition, State(), 0.0)

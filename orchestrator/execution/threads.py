@@ -1,21 +1,20 @@
 """Long-lived threads. Django's connections are per thread, so Celery never closes these."""
 
-import logging
 import os
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from django.db import connections, reset_queries
+from django.db import Error, connections, reset_queries
 
 from orchestrator.store import db
 
 T = TypeVar("T")
-logger = logging.getLogger("orchestrator")
 
 _IDLE_SECONDS = 60
 # A kept connection that has been idle for longer is checked before a step gets it.
@@ -26,6 +25,9 @@ class Threads:
     """Unlike ThreadPoolExecutor, it always reuses the thread that was busy last, which keeps the
     number of connections low, and a step that hangs does not keep the process from exiting.
     """
+
+    # Elsewhere, as under a test runner, a kept connection would only be in somebody's way.
+    in_worker = False
 
     def __init__(self, name: str, *, keep_connections: bool) -> None:
         self._name = name
@@ -79,10 +81,7 @@ class Threads:
 
     def _tidy(self) -> None:
         reset_queries()
-        for connection in connections.all(initialized_only=True):
-            # A pooled connection is kept by its pool, and other threads may be waiting for it.
-            if not self._keep_connections or getattr(connection, "pool", None):
-                try:
-                    connection.close()
-                except Exception:
-                    logger.exception("Could not close a connection to %r.", connection.alias)
+        db.return_pooled_connections()
+        if not (self._keep_connections and Threads.in_worker):
+            with suppress(Error):
+                connections.close_all()

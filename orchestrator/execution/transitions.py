@@ -15,7 +15,7 @@ from orchestrator.execution import consequences, gatekeeper
 from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
 from orchestrator.observability import log
-from orchestrator.store import db, gates, notices, sagas, writes
+from orchestrator.store import db, gates, notices, sagas, steps, writes
 
 logger = logging.getLogger("orchestrator")
 
@@ -102,7 +102,11 @@ def _locked(saga_ids: Collection[str], steer: Steer, more: More) -> tuple[list[C
         opened = {saga.id: change for saga in rows if (change := _open(saga))}
         inbox = notices.waiting(opened)
         for _, saga_id, stored in inbox:
-            opened[saga_id].apply(notices.decode(stored))
+            try:
+                opened[saga_id].apply(notices.decode(stored))
+            except msgspec.DecodeError:
+                logger.exception("Saga %s has an unreadable notice and is left alone.", saga_id)
+                opened[saga_id].broken = True
         for change in opened.values():
             if (wake_at := change.state.wake_at) is not None and wake_at <= change.now:
                 change.apply(Tick())
@@ -110,6 +114,9 @@ def _locked(saga_ids: Collection[str], steer: Steer, more: More) -> tuple[list[C
         changes = [change for change in opened.values() if not change.broken]
         writes.save([change for change in changes if change.events], locked=True)
         notices.delete([notice for notice, saga_id, _ in inbox if not opened[saga_id].broken])
+        if len(changes) < len(rows):
+            known = {saga.id for saga in rows if saga.shape in registry.runnable()}
+            steps.postpone(known - {change.saga.id for change in changes})
         woken = consequences.carry_out(changes)
     _announce(changes)
     return changes, woken

@@ -1,6 +1,6 @@
 """Calling the methods of a saga class, and encoding what they return."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import islice
 from typing import Any
 
@@ -101,12 +101,10 @@ def prepare(attempt: Attempt) -> o.Planned:
 
 def _moment(attempt: Attempt, when: object) -> float:
     if isinstance(when, timedelta):
-        moment = attempt.saga.now() + when.total_seconds()
-    elif isinstance(when, datetime) and when.utcoffset() is not None:
-        moment = (when - attempt.saga.created_at).total_seconds()
-    else:
+        return bounded(attempt.saga.now() + when.total_seconds())
+    if (moment := attempt.saga.moment(when)) is None:
         raise Rejected("invalid_timeout", f"{when!r} is no timedelta or time-zone-aware datetime.")
-    return bounded(moment)
+    return moment
 
 
 def _at_most(limit: int, values: Any, code: str, source: str) -> list[Any]:

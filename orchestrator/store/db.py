@@ -95,6 +95,19 @@ def drop_broken_connections() -> None:
                 connection.close()
 
 
+def return_pooled_connections() -> None:
+    """Call it before waiting: other threads may need the pool's few connections meanwhile."""
+    for connection in connections.all(initialized_only=True):
+        if connection.settings_dict["OPTIONS"].get("pool") and not connection.in_atomic_block:
+            with suppress(Error):
+                connection.close()
+
+
+def in_test_case() -> bool:
+    blocks = connections[options().database].atomic_blocks
+    return any(getattr(block, "_from_testcase", False) for block in blocks)
+
+
 def patiently(work: Callable[[], T], *, seconds: float) -> T:
     """Run `work`, which must be safe to repeat, through an outage of up to `seconds`."""
     give_up_at, pause = time.monotonic() + seconds, 0.0

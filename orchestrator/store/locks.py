@@ -24,14 +24,14 @@ def enqueue(requests: Sequence[Mapping[str, Any]]) -> list[int]:
             SELECT nextval(pg_get_serial_sequence('orchestrator_lock_request', 'id')) AS ticket,
                 (SELECT true FROM orchestrator_lock WHERE saga_id = r.owner LIMIT 1) AS holding, r.*
             FROM json_to_recordset(%(requests)s::json) AS r(
-                saga uuid, owner uuid, step text, generation int, rank int, started timestamptz,
+                saga uuid, owner uuid, step text, generation int, rank int, started float8,
                 resources text[])
         ), queued AS (
             INSERT INTO orchestrator_lock_request (
                 ticket, resource, saga_id, owner_id, step, generation, holding, rank,
                 saga_started_at)
             SELECT ticket, unnest(resources), saga, owner, step, generation, holding IS TRUE, rank,
-                started
+                to_timestamp(started)
             FROM asked
         )
         SELECT ticket FROM asked ORDER BY ticket

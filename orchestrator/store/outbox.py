@@ -43,5 +43,6 @@ def count_dead(*, using: str) -> int:
 
 
 def exists(*, using: str) -> bool:
-    """Whether the database has the engine's service tables."""
-    return db.fetch("SELECT to_regclass('orchestrator_outbox')", using=using)[0][0] is not None
+    """Whether the database has the engine's service tables, and is not a replica."""
+    sql = "SELECT to_regclass('orchestrator_outbox') IS NOT NULL AND NOT pg_is_in_recovery()"
+    return bool(db.fetch(sql, using=using)[0][0])

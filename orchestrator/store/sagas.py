@@ -3,13 +3,15 @@
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 import msgspec
+from django.conf import settings
+from django.utils import timezone
 
-from orchestrator.core.state import State, Status
+from orchestrator.core.state import State, Status, bounded
 from orchestrator.store import db
 
 _STATE = msgspec.json.Decoder(State)
@@ -17,7 +19,7 @@ _STATE = msgspec.json.Decoder(State)
 # Ids are text here: they only travel on, into messages, keys and JSON.
 _COLUMNS = """
     s.id::text, coalesce(s.root_id, s.id)::text, s.name, s.version, s.shape, s.key, s.priority,
-    s.input, s.state, s.status, s.pruned, s.created_at,
+    s.input, s.state, s.status, s.pruned, extract(epoch FROM s.created_at)::float8,
     extract(epoch FROM clock_timestamp() - s.created_at)::float8
 """
 
@@ -37,12 +39,23 @@ class Saga:
     stored_state: str
     status: str
     pruned: bool
-    created_at: datetime
+    started: float  # Unix time
     age: float  # on the database's clock, when read
     read_at: float = field(default_factory=time.monotonic)
 
     def now(self) -> float:
         return round(self.age + time.monotonic() - self.read_at, 6)
+
+    def moment(self, when: object) -> float | None:
+        """A datetime in the saga's own time. A naive one counts only where Django's are naive."""
+        if not isinstance(when, datetime) or (settings.USE_TZ and timezone.is_naive(when)):
+            return None
+        aware = timezone.make_aware(when) if timezone.is_naive(when) else when
+        return bounded((aware - datetime.fromtimestamp(self.started, UTC)).total_seconds())
+
+    def datetime_at(self, moment: float) -> datetime:
+        aware = datetime.fromtimestamp(self.started, UTC) + timedelta(seconds=moment)
+        return aware if settings.USE_TZ else timezone.make_naive(aware)
 
     def state(self) -> State:
         if self.pruned:

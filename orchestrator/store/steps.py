@@ -1,6 +1,7 @@
 """Leases and due work, on the step rows."""
 
 from collections.abc import Collection, Iterable
+from datetime import timedelta
 
 from orchestrator.conf import options
 from orchestrator.store import db
@@ -20,6 +21,16 @@ def renew(leases: Iterable[tuple[str, str, str]]) -> None:
         """,
         {"leases": db.as_json(list(leases)), "lease": options().lease},
     )
+
+
+def postpone(saga_ids: Collection[str]) -> None:
+    """Move damaged sagas' work away from the front of its queue for a while."""
+    if saga_ids:
+        db.run(
+            "UPDATE orchestrator_step SET due_at = statement_timestamp() + interval '1 minute' "
+            "WHERE saga_id = ANY(%(ids)s::uuid[]) AND status = 'ready'",
+            {"ids": db.array(saga_ids)},
+        )
 
 
 def expired(
@@ -45,7 +56,7 @@ def expired(
     )
 
 
-def queues_with_due_work() -> list[str]:
+def queues_with_due_work(*, overdue: timedelta = timedelta(0)) -> list[str]:
     # Skips through the index from queue to queue, so a long backlog costs no more than a short one.
     rows = db.fetch(
         """
@@ -58,8 +69,10 @@ def queues_with_due_work() -> list[str]:
         )
         SELECT name FROM queues, LATERAL (
             SELECT FROM orchestrator_step
-            WHERE status = 'ready' AND queue = name AND due_at <= statement_timestamp()
+            WHERE status = 'ready' AND queue = name
+              AND due_at <= statement_timestamp() - %(overdue)s
             ORDER BY rank, due_at LIMIT 1) AS due
-        """
+        """,
+        {"overdue": overdue},
     )
     return [name for (name,) in rows]

@@ -9,7 +9,7 @@ import msgspec
 from orchestrator.conf import options
 from orchestrator.core import events as e
 from orchestrator.core.effects import Keep, SideEffect
-from orchestrator.core.state import ENDED, Job, Mode, Op, Ref, State
+from orchestrator.core.state import ENDED, Job, Mode, Op, Ref, State, bounded
 from orchestrator.store import db
 from orchestrator.store.sagas import Saga
 
@@ -64,7 +64,7 @@ _CREATE = f"""
         RETURNING id, shape, created_at, created_at AS at, revision,
             %(steps)s::json AS steps, %(events)s::text AS events
     ), steps AS ({_STEP_ROWS}), history AS ({_HISTORY_ROWS})
-    SELECT created_at FROM saved
+    SELECT extract(epoch FROM created_at)::float8 FROM saved
 """
 
 _SAVE = f"""
@@ -133,7 +133,7 @@ def create(change: Written, key_hash: UUID) -> bool:
         },
     )
     if rows:
-        saga.created_at = rows[0][0]
+        saga.started = rows[0][0]
     return bool(rows)
 
 
@@ -238,4 +238,4 @@ def _show_live(row: _StepRow, job: Job, now: float) -> None:
     elif job.held is not None:
         row.status, row.holder, row.due = "held", job.held, job.ready_at
     else:
-        row.status, row.due = "ready", job.ready_at
+        row.status, row.due = "ready", bounded(job.ready_at)

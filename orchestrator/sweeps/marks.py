@@ -46,7 +46,11 @@ def _clear(model: Any, field: PendingFor, *, dry_run: bool) -> int:
         else:
             with transaction.atomic(using=using):
                 # Locked first, so that two sweeps do not both call on_orphan for one row.
-                locked = orphaned.order_by("pk").select_for_update().values_list("pk", flat=True)
+                locked = (
+                    orphaned.order_by("pk")
+                    .select_for_update(skip_locked=True)
+                    .values_list("pk", flat=True)
+                )
                 if keys := list(locked):
                     if field.on_orphan:
                         field.on_orphan(rows.filter(pk__in=keys))

@@ -23,16 +23,24 @@ def in_batches(values: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
+def postgres_aliases() -> list[str]:
+    return [
+        connection.alias
+        for connection in connections.all()
+        if connection.vendor == "postgresql" and not connection.settings_dict["TEST"]["MIRROR"]
+    ]
+
+
+def in_service_database(work: Callable[[str], Counter[str]], alias: str) -> Counter[str]:
+    return work(alias) if outbox.exists(using=alias) else Counter()
+
+
 def each_service_database(work: Callable[[str], Counter[str]]) -> Counter[str]:
     """Run `work` on every database with the engine's tables. One that is down stops no other."""
     found: Counter[str] = Counter()
-    for alias in connections:
-        connection = connections[alias]
-        if connection.vendor != "postgresql" or connection.settings_dict["TEST"]["MIRROR"]:
-            continue
+    for alias in postgres_aliases():
         try:
-            if outbox.exists(using=alias):
-                found += work(alias)
+            found += in_service_database(work, alias)
         except Error as error:
             db.drop_broken_connections()
             logger.warning("A sweep passed over the database %r: %s", alias, error)

@@ -10,7 +10,7 @@ from orchestrator.execution import relay, transitions
 from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
 from orchestrator.store import notices, sagas, steps
-from orchestrator.sweeps.passes import LIMIT, each_service_database, in_batches
+from orchestrator.sweeps.passes import LIMIT, in_batches
 from orchestrator.transport import sender
 
 
@@ -33,11 +33,11 @@ def recover(*, dry_run: bool = False, spare_leases: bool = False) -> Counter[str
         dispatch(transitions.wake_gates(limit=LIMIT))
         for batch in in_batches({*overdue, *addressed}, options().batch_size):
             dispatch(transitions.transact(batch))
-    return found + each_service_database(
-        lambda using: Counter(
-            outbox_messages=relay.relay_pending(using, limit=LIMIT, dry_run=dry_run)
-        )
-    )
+    return found
+
+
+def relay_outbox(using: str, *, dry_run: bool = False) -> Counter[str]:
+    return Counter(outbox_messages=relay.relay_pending(using, limit=LIMIT, dry_run=dry_run))
 
 
 def take_over(leases: list[tuple[str, str, str]]) -> None:

@@ -13,13 +13,15 @@ from django.db import reset_queries
 
 from orchestrator.authoring import registry
 from orchestrator.conf import options
-from orchestrator.store import db, outbox, sagas, sweeps
+from orchestrator.store import db, outbox, sagas, steps, sweeps
+from orchestrator.sweeps import background
 from orchestrator.sweeps.lock_upkeep import tend_locks
 from orchestrator.sweeps.marks import clear_orphaned_marks
-from orchestrator.sweeps.passes import each_service_database
+from orchestrator.sweeps.passes import each_service_database, in_service_database, postgres_aliases
 from orchestrator.sweeps.pruning import prune
-from orchestrator.sweeps.recovery import recover
+from orchestrator.sweeps.recovery import recover, relay_outbox
 from orchestrator.transport import sender
+from orchestrator.transport.chains import broker_queue
 
 logger = logging.getLogger("orchestrator")
 
@@ -32,6 +34,7 @@ def tidy(*, dry_run: bool = False) -> Counter[str]:
         tend_locks(dry_run=dry_run)
         + clear_orphaned_marks(dry_run=dry_run)
         + _report_stranded()
+        + _report_unserved()
         + each_service_database(_report_dead_letters)
     )
 
@@ -40,6 +43,13 @@ def _report_dead_letters(using: str) -> Counter[str]:
     if count := outbox.count_dead(using=using):
         logger.warning("The outbox in %r holds %s dead letters.", using, count)
     return Counter(dead_letters=count)
+
+
+def _report_unserved() -> Counter[str]:
+    queues = steps.queues_with_due_work(overdue=timedelta(minutes=1))
+    for queue in map(broker_queue, queues):
+        logger.warning("Steps have waited over a minute for a worker on the queue %r.", queue)
+    return Counter(overdue_queues=len(queues))
 
 
 def _report_stranded() -> Counter[str]:
@@ -86,12 +96,23 @@ def run_if_due(name: str, *, intervals_missed: float = 0.5) -> None:
         sweeps.forget_older(timedelta(days=7))
 
 
-def stand_in_for_beat() -> None:
-    """Run the sweeps that beat has let slip, or has given to workers with other sagas."""
+def tick(name: str, *, intervals_missed: float = 0.5) -> None:
+    one_pass = partial(run_if_due, name, intervals_missed=intervals_missed)
+    if name == "recover":
+        one_pass()
+    else:
+        background.start(name, one_pass)
+
+
+def keep_watch() -> None:
+    """Relay the outboxes, and run the sweeps that beat has let slip or given to other code."""
+    for alias in postgres_aliases():
+        relay = partial(in_service_database, relay_outbox, alias)
+        background.start(f"relay {alias}", relay, keep_connections=True)
     ages = db.patiently(sweeps.ages, seconds=0)
     for name, interval in intervals().items():
         if ages.get(_row_name(name), timedelta.max) > 1.25 * interval:
-            run_if_due(name, intervals_missed=1.25)
+            tick(name, intervals_missed=1.25)
 
 
 def _row_name(name: str) -> str:
@@ -103,7 +124,9 @@ def _row_name(name: str) -> str:
 
 def reconcile(*, dry_run: bool, thorough: bool = True) -> Counter[str]:
     """One pass for the command, which also waits until its messages are out."""
-    found = recover(dry_run=dry_run) + (tidy(dry_run=dry_run) if thorough else Counter())
+    found = recover(dry_run=dry_run) + each_service_database(partial(relay_outbox, dry_run=dry_run))
+    if thorough:
+        found += tidy(dry_run=dry_run)
     if not sender.flush(timeout=10):
         found["unreachable_broker"] = 1
     return found

@@ -72,10 +72,10 @@ class World:
         match effect:
             case fx.Keep(name, value):
                 saga.payloads[name] = value
-            case fx.StartChild(job, child):
+            case fx.StartChild(job, child, _, _, seals):
                 plan = self.plans[saga.plan.by_name[job.step].child]
                 self.sagas[child] = Saga(plan, self.now)
-                self.send(self.sagas[child], t.Start(child, Parent(saga.state.id, job)))
+                self.send(self.sagas[child], t.Start(child, Parent(saga.state.id, job, seals)))
             case fx.NotifyChild(name, notice):
                 self.sagas[saga.payloads[name].strip('"')].inbox.append(notice)
             case fx.NotifyParent(parent, notice):

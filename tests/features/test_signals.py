@@ -7,6 +7,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from orchestrator import Answer, InvalidInput, WrongStatus, WrongTransaction
+from orchestrator.models import OutboxMessage
+from orchestrator.store import outbox
 from tests.api.tools import leave_in_outbox
 from tests.features.sagas.waits import (
     PERMISSION,
@@ -90,6 +92,17 @@ def test_a_signal_from_another_database_must_say_so_and_survives_its_sender():
     leave_in_outbox(lambda: run.signal("paid", FIVE, using="inventory"))
 
     assert finish(run).result(Invoice.paid) == FIVE
+
+
+def test_a_signal_that_the_outbox_delivers_twice_counts_once(monkeypatch):
+    run = waiting(start(Instalments), "paid")
+    monkeypatch.setattr(outbox, "delete", lambda *args, **kwargs: None)
+
+    run.signal("paid", FIVE, using="inventory")
+    wait_until(lambda: not OutboxMessage.objects.using("inventory").exists())
+    run.signal("paid", NINE)
+
+    assert finish(run).result(Instalments.paid) == [FIVE, NINE]
 
 
 def test_signals_are_collected_until_they_are_enough_and_a_repeated_id_counts_once():

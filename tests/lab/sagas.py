@@ -4,8 +4,9 @@ from decimal import Decimal
 
 from django.db import IntegrityError, transaction
 from django.db.models import F
+from django.utils import timezone
 
-from orchestrator import Locks, Retry, Saga, pivot, retriable, step
+from orchestrator import Locks, Retry, Saga, pivot, retriable, sleep, step
 from tests.lab.models import Effect, Seat
 from tests.lab.script import Script, perform
 from tests.lab.tasks import backend_pid
@@ -228,3 +229,9 @@ class Untimed(Local):
     """For one test only, so that no earlier timing of its steps makes their batch smaller."""
 
     name = "untimed"
+
+
+class Napping(Saga[Script]):
+    name = "napping"
+
+    nap = sleep(lambda self: timezone.now() + timedelta(hours=1))

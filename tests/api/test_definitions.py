@@ -173,7 +173,8 @@ def test_an_external_undo_that_does_not_expect_none_gets_a_warning():
 
     define(**with_undo(void, external=True))
 
-    (warning,) = reported()
+    unannotated, warning = reported()
 
     assert (warning.id, warning.level) == ("sagas.W001", checks.WARNING)
     assert "Add `| None`" in warning.msg
+    assert "has no return annotation" in unannotated.msg

@@ -120,6 +120,9 @@ def test_an_undo_that_keeps_failing_stops_the_saga_until_an_operator_retries():
     assert run.status == "compensation_failed"
     assert (run.failure.code, run.undo_failure.code) == ("no", "RuntimeError")
     assert trace("k") == ["a", "b", "c", "undo_b", "undo_b", "undo_b"]
+    first, second, third = (call.at for call in calls("k", "undo_b"))
+    assert second - first >= 0.01
+    assert third - second >= 0.02
 
     run.retry("fixed", actor="ada")
 

@@ -160,7 +160,8 @@ def test_pending_marks_are_cleared_once_their_saga_has_ended():
     call_command("saga_reconcile")
     call_command("saga_reconcile")
 
-    orphan = Seat.objects.get(pk=ended.result(Marking.mark))
+    # The worker's own sweep may have had the row when the command passed over it.
+    orphan = wait_until(Seat.objects.filter(pk=ended.result(Marking.mark), pending_for=None).first)
     assert (orphan.pending_for, orphan.released) == (None, 1)
     assert Seat.objects.get(pending_for=living.id).released == 0
     open_gate("go")

@@ -1,6 +1,7 @@
 """The saga, on a real worker and the stand-in gateway."""
 
 import pytest
+from django.core.management import call_command
 from django.db import transaction
 
 from inventory import stock
@@ -162,6 +163,8 @@ def test_an_order_cancelled_before_its_first_step_is_rejected_too(gateway):
         place_order(cart())
         PlaceOrder.get(key="order:1").cancel(reason="customer asked")
 
+    settled()
+    call_command("saga_reconcile")
     wait_until(Order.objects.filter(status="rejected").exists)
 
     assert settled().rejection_code == PlaceOrder.get(key="order:1").failure.code
@@ -174,6 +177,7 @@ def test_stock_held_for_a_saga_that_has_ended_is_released():
     stock.receive({"note": {"A": 1}})
 
     stock.reserve("1", {"A": 1}, saga_id=saga_id)
+    call_command("saga_reconcile")
 
     wait_until(lambda: not Reservation.objects.filter(status="held").exists())
     assert shelf() == (1, 0)

@@ -139,7 +139,7 @@ class Run:
 
     def cancel(self, reason: str = "", *, actor: str = "", using: str | None = None) -> None:
         """Undo the saga, unless its pivot has succeeded. Part of the caller's transaction."""
-        self._notify(triggers.Cancel(*_signed(reason, actor)), using, "cancel")
+        self._notify(triggers.Cancel(*_signed(reason, actor)), using, "cancel", refreshed=False)
 
     def signal(
         self,
@@ -229,14 +229,15 @@ class Run:
         using: str | None = None,
     ) -> None:
         """Say that a person has dealt with a late signal."""
-        self._notify(
-            triggers.Resolve(late.job, True, None, *_signed(reason, actor)), using, "dismiss"
-        )
+        notice = triggers.Resolve(late.job, True, None, *_signed(reason, actor))
+        self._notify(notice, using, "dismiss", refreshed=False)
 
-    def _notify(self, notice: triggers.Notice, using: str | None, call: str) -> None:
+    def _notify(
+        self, notice: triggers.Notice, using: str | None, call: str, *, refreshed: bool = True
+    ) -> None:
         using = chosen_database(using, call=call)
         if using == options().database:
-            inbox.post(self.refresh()._saga, notice)
+            inbox.post(self._saga if refreshed else self.refresh()._saga, notice)
         else:
             repeatable = signals.safe_to_repeat(notice, self._state)
             relay.send(relay.NotifySaga(self.name, self.key, repeatable), using=using)

@@ -32,7 +32,9 @@ class Gatekeeper:
             gate.refresh(self._now)
         for change, effect in leaving:
             for name in filter(self._gates.__contains__, effect.gates):
-                self._gates[name].leave(f"{change.saga.id} {effect.job}", effect.healthy, self._now)
+                self._gates[name].leave(
+                    _ticket(change.saga.id, effect.job), effect.healthy, self._now
+                )
         for change in changes:
             change.effects = [e for e in change.effects if not isinstance(e, LeaveGates)]
 
@@ -43,14 +45,16 @@ class Gatekeeper:
             if not gate.admits(self._now, called=job.called):
                 gate.queued = True
                 for other in own.values():
-                    other.called.pop(f"{change.saga.id} {job.ref.id}", None)
+                    other.called.pop(_ticket(change.saga.id, job.ref.id), None)
                 change.apply(Hold(job.ref, name))
                 return True
         return False
 
     def claim(self, change: Change, job: Job, holder: str) -> Claim:
         names = tuple(rules_for(change, job))
-        probes = [self._gates[n].enter(f"{change.saga.id} {job.ref.id}", self._now) for n in names]
+        probes = [
+            self._gates[n].enter(_ticket(change.saga.id, job.ref.id), self._now) for n in names
+        ]
         return Claim(job.ref, holder, gates=names, probe=any(probes))
 
     def call_next(self) -> list[tuple[str, Notice]]:
@@ -60,9 +64,9 @@ class Gatekeeper:
             if (places := gate.places_to_call(self._now)) > 0:
                 limit = places + len(gate.called) + 1
                 rows = gates.held_at(name, limit=limit)
-                uncalled = [row for row in rows if f"{row[0]} {row[1]}" not in gate.called]
+                uncalled = [row for row in rows if _ticket(*row[:2]) not in gate.called]
                 for saga_id, job_id, _ in uncalled[:places]:
-                    gate.called[f"{saga_id} {job_id}"] = self._now
+                    gate.called[_ticket(saga_id, job_id)] = self._now
                     calls.append((saga_id, Call(job_id)))
                 gate.queued = len(uncalled) > places
             if gate.queued and gate.recent and (wake_at := gate.wake_at(self._now)):
@@ -79,6 +83,11 @@ class Gatekeeper:
             if (text := db.as_json(gate)) != self._before.get(name) or gate.queued
         }
         gates.save(changed, remove=self._before.keys() - kept.keys())
+
+
+def _ticket(saga_id: str, job_id: str) -> str:
+    """How a gate names a job."""
+    return f"{saga_id} {job_id}"
 
 
 def rules_for(change: Change, job: Job) -> dict[str, Rule]:
@@ -98,8 +107,8 @@ def admitting(batch: list[Change], ready: list[tuple[Change, Job]]) -> Iterator[
     yield keeper
     if keeper.names:
         keeper.save()
-        for change in [change for change in batch if not change.broken][:1]:
-            change.effects.append(StirGates(tuple(keeper.names)))
+        if carrier := next((change for change in batch if not change.broken), None):
+            carrier.effects.append(StirGates(tuple(keeper.names)))
 
 
 def stir(names: Collection[str], changes: Sequence[Change] = ()) -> list[tuple[str, Notice]]:

@@ -11,10 +11,11 @@ import msgspec
 from django.conf import settings
 from django.utils import timezone
 
-from orchestrator.core.state import State, Status, bounded
+from orchestrator.core.state import ENDED, State, Status, bounded
 from orchestrator.store import db
 
 _STATE = msgspec.json.Decoder(State)
+_UNFINISHED = [status.value for status in Status if status not in ENDED]
 
 # Ids are text here: they only travel on, into messages, keys and JSON.
 _COLUMNS = """
@@ -170,7 +171,7 @@ def unfinished_by_shape() -> list[tuple[str, int, int, int]]:
             FROM open JOIN orchestrator_saga child ON child.root_id = open.id) AS needed
         GROUP BY name, version, shape ORDER BY name, version
         """,
-        {"statuses": UNFINISHED},
+        {"statuses": _UNFINISHED},
     )
 
 
@@ -195,6 +196,3 @@ def seconds_since_end(ids: Collection[str]) -> dict[str, float | None]:
             {"ids": db.array(ids)},
         )
     )
-
-
-UNFINISHED = [s.value for s in Status if s not in (Status.COMPLETED, Status.COMPENSATED)]

@@ -48,16 +48,13 @@ class Broker:
         if load.depth >= cap or now - load.seen_at > 1.0:
             load.depth, load.seen_at = self._depth(queue), now
         if load.depth < cap:
-            load.silence = 0.0
-        elif not load.silence or now >= load.silent_until:
-            first = not load.silence
+            load.depth, load.silence = load.depth + 1, 0.0
+            return True
+        silence_is_over = bool(load.silence) and now >= load.silent_until
+        if silence_is_over or not load.silence:
             load.silence = min(load.silence * 2 or 1.0, _LONGEST_SILENCE)
             load.silent_until = now + load.silence
-            return not first
-        else:
-            return False
-        load.depth += 1
-        return True
+        return silence_is_over
 
     def _depth(self, queue: str) -> int:
         with self._connected() as connection:

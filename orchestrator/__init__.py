@@ -3,10 +3,19 @@
 This is imported before Django's apps are ready, so nothing that it reaches may import models.
 """
 
+from orchestrator.api.callbacks import callback
 from orchestrator.api.children import child
+from orchestrator.api.dead_letters import DeadLetter, dead_letters
+from orchestrator.api.events import Subscriber, publish
+from orchestrator.api.flows import Flow
+from orchestrator.api.participants import Participant
 from orchestrator.api.run import Run
 from orchestrator.api.saga import Saga
+from orchestrator.authoring.events import event
+from orchestrator.authoring.later import Callback, Command
+from orchestrator.authoring.participants import command
 from orchestrator.authoring.steps import Step, pivot, retriable, step, undo_only
+from orchestrator.authoring.subscribers import on
 from orchestrator.authoring.values import Breaker, Limit, Locks, Poll, Upgrade
 from orchestrator.authoring.waits import Answer, ask, sleep, wait_for
 from orchestrator.core.retry import Retry
@@ -30,8 +39,12 @@ from orchestrator.execution.results import ItemOutcome
 __all__ = [
     "Answer",
     "Breaker",
+    "Callback",
+    "Command",
+    "DeadLetter",
     "DefinitionError",
     "Failure",
+    "Flow",
     "GiveUp",
     "InvalidInput",
     "ItemOutcome",
@@ -39,6 +52,7 @@ __all__ = [
     "Limit",
     "Locks",
     "NoResult",
+    "Participant",
     "Poll",
     "Rejected",
     "Retry",
@@ -49,13 +63,20 @@ __all__ = [
     "StartOver",
     "Status",
     "Step",
+    "Subscriber",
     "TryAgain",
     "Upgrade",
     "WrongStatus",
     "WrongTransaction",
     "ask",
+    "callback",
     "child",
+    "command",
+    "dead_letters",
+    "event",
+    "on",
     "pivot",
+    "publish",
     "retriable",
     "sleep",
     "step",

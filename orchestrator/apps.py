@@ -12,4 +12,4 @@ class OrchestratorConfig(AppConfig):
     def ready(self) -> None:
         for module in ("checks", "tasks", "worker"):
             import_module(f"orchestrator.{module}")
-        autodiscover_modules("sagas")
+        autodiscover_modules("sagas", "subscribers", "participants")

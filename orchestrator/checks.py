@@ -11,10 +11,11 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import ProgrammingError, connections, router, transaction
 
 from orchestrator.api import versions
-from orchestrator.authoring import registry
+from orchestrator.authoring import participants, registry, subscribers
 from orchestrator.authoring.definition import Definition
 from orchestrator.conf import options
 from orchestrator.core.plan import Guard
+from orchestrator.errors import DefinitionError
 from orchestrator.store import outbox
 from orchestrator.transport.chains import broker_queue
 
@@ -27,7 +28,7 @@ def check_sagas(**kwargs: Any) -> list[checks.CheckMessage]:
         options()
     except ImproperlyConfigured as error:
         return [checks.Error(str(error), id="sagas.E001")]
-    found = [*_check_database(options().database, "SAGAS['DATABASE']", "sagarun"), *_check_celery()]
+    found = [*_check_home(), *_check_celery(), *_check_services()]
     for definition in registry.definitions():
         found += _check_definition(definition)
     return [*found, *_check_guards(), *_check_pools()]
@@ -39,6 +40,7 @@ def check_tables(databases: Sequence[str] | None = None, **kwargs: Any) -> list[
     if any(message.is_serious() for message in check_sagas()):
         return []
     used = {alias for found in registry.definitions() for alias in _databases(found)}
+    used.update(alias for alias, _ in _services().values())
     return [
         checks.Warning(
             f"The database {alias!r} lacks the engine's tables, so its steps cannot run yet.",
@@ -57,7 +59,7 @@ def check_versions(databases: Sequence[str] | None = None, **kwargs: Any) -> lis
     """`migrate` runs this too, so every deploy hears of the sagas that it would strand."""
     if any(message.is_serious() for message in check_sagas()):
         return []
-    if options().database not in (databases or ()):
+    if options().saga_database not in (databases or ()):
         return []
     try:
         with transaction.atomic(using=options().database):
@@ -71,6 +73,47 @@ def _databases(definition: Definition) -> dict[str, str]:
     """Each alias that a saga's steps write to, with one of those steps."""
     steps = definition.plan.steps
     return {p.db: step.name for step in steps for p in step.policies.values() if p.db}
+
+
+def _check_home() -> Iterator[checks.CheckMessage]:
+    if options().coordinates:
+        yield from _check_database(options().database, "SAGAS['DATABASE']", "sagarun")
+    elif registry.definitions():
+        yield checks.Error(
+            "This project defines sagas, but SAGAS['DATABASE'] is None.",
+            hint="Name the database that is to store them.",
+            id="sagas.E009",
+        )
+
+
+def _services() -> dict[str, tuple[str, str]]:
+    """The database and queue of each subscriber and participant."""
+    return {
+        **{f"The subscriber {s.name!r}": (s.db, s.queue) for s in subscribers.known().values()},
+        **{
+            f"The participant {s.cls.name!r}": (s.cls.db, s.cls.queue)
+            for s in participants.known().values()
+        },
+    }
+
+
+def _check_services() -> Iterator[checks.CheckMessage]:
+    try:
+        services = _services()
+    except DefinitionError as error:
+        yield checks.Error(str(error), id="sagas.E010")
+        return
+    for user, (alias, queue) in services.items():
+        yield from _check_database(alias, user, "inboxmessage")
+        yield from _check_queues(user, {queue})
+    listens_elsewhere = any(found.sources for found in subscribers.known().values())
+    if (listens_elsewhere or not options().coordinates) and broker_queue("") == "celery":
+        yield checks.Warning(
+            "This project talks to another through the broker, but its default queue is 'celery'. "
+            "If the other's is too, each takes the other's messages.",
+            hint="Set SAGAS['DEFAULT_QUEUE'] to a queue that only this project's workers serve.",
+            id="sagas.W007",
+        )
 
 
 def _check_guards() -> Iterator[checks.CheckMessage]:
@@ -103,13 +146,17 @@ def _check_definition(definition: Definition) -> Iterator[checks.CheckMessage]:
             obj=label,
             id="sagas.W006",
         )
+    policies = [policy for step in plan.steps for policy in step.policies.values()]
+    queues = {queue for p in policies for queue in (p.queue, p.remote) if queue is not None}
+    yield from _check_queues(str(plan), queues)
+
+
+def _check_queues(user: str, queues: set[str]) -> Iterator[checks.CheckMessage]:
     conf = current_app.conf
     if conf.task_queues and not conf.task_create_missing_queues:
-        policies = [policy for s in plan.steps for policy in s.policies.values()]
-        declared = set(current_app.amqp.queues)
-        for queue in sorted({broker_queue(policy.queue) for policy in policies} - declared):
+        for queue in sorted(set(map(broker_queue, queues)) - set(current_app.amqp.queues)):
             yield checks.Error(
-                f"{plan} uses the queue {queue!r}, which Celery does not know.",
+                f"{user} uses the queue {queue!r}, which Celery does not know.",
                 hint="Add it to task_queues, or correct queue=.",
                 id="sagas.E006",
             )

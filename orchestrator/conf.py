@@ -17,18 +17,34 @@ Name = Annotated[str, Field(min_length=1)]
 class Options(BaseModel):
     model_config = ConfigDict(alias_generator=str.upper, extra="forbid", frozen=True, strict=True)
 
-    database: Name = "default"
+    saga_database: Name | None = Field("default", alias="DATABASE")
     default_queue: Name | None = None
     batch_size: PositiveInt = 64
     concurrent_calls: PositiveInt = 8
     max_queued_messages: PositiveInt = 64
     max_payload_bytes: PositiveInt = 2 * 1024 * 1024
+    max_event_depth: PositiveInt = 100
     lease: Duration = timedelta(seconds=10)
     settle: Duration = timedelta(seconds=15)
+    resend_after: Duration = timedelta(seconds=4)
     sweep_interval: Duration = timedelta(seconds=1)
     lock_ttl: Duration = timedelta(minutes=10)
     record_retention: Duration = timedelta(days=30)
     saga_retention: Duration | None = None
+
+    @property
+    def coordinates(self) -> bool:
+        """False in a service that only takes part in other code bases' sagas."""
+        return self.saga_database is not None
+
+    @property
+    def database(self) -> str:
+        if self.saga_database is None:
+            raise ImproperlyConfigured(
+                "SAGAS['DATABASE'] is None, so this project stores no sagas. Publish an event for "
+                "the project that does, or name a database."
+            )
+        return self.saga_database
 
 
 @cache
@@ -40,7 +56,7 @@ def options() -> Options:
             f"SAGAS{''.join(f'[{part!r}]' for part in fault['loc'])}: {fault['msg']}"
             for fault in error.errors()
         )
-        known = ", ".join(name.upper() for name in Options.model_fields)
+        known = ", ".join(str(field.alias) for field in Options.model_fields.values())
         raise ImproperlyConfigured(f"{faults}. The options are {known}.") from None
 
 

@@ -7,7 +7,17 @@ from django.db.models import Model
 from orchestrator.conf import options
 
 # These commit together with a service's own writes, so every database has them.
-SERVICE_MODELS = frozenset({"idempotencyrecord", "fence", "outboxmessage"})
+SERVICE_MODELS = frozenset(
+    {
+        "idempotencyrecord",
+        "fence",
+        "outboxmessage",
+        "delivery",
+        "stream",
+        "subscription",
+        "inboxmessage",
+    }
+)
 
 
 class SagaRouter:
@@ -16,7 +26,7 @@ class SagaRouter:
     def db_for_read(self, model: type[Model], **hints: Any) -> str | None:
         meta = model._meta
         if meta.app_label == "orchestrator" and meta.model_name not in SERVICE_MODELS:
-            return options().database
+            return options().saga_database
         return None
 
     db_for_write = db_for_read
@@ -26,4 +36,4 @@ class SagaRouter:
     ) -> bool | None:
         if app_label != "orchestrator":
             return None
-        return model_name in SERVICE_MODELS or db == options().database
+        return model_name in SERVICE_MODELS or db == options().saga_database

@@ -8,7 +8,8 @@ from celery import signals
 from django.db import reset_queries
 
 from orchestrator.conf import options
-from orchestrator.execution.threads import Threads
+from orchestrator.messaging import relay
+from orchestrator.running.threads import Threads
 from orchestrator.store import db
 from orchestrator.sweeps import background, schedule
 from orchestrator.tasks import SWEEP_TASK
@@ -38,7 +39,8 @@ def beat_schedule() -> dict[str, dict[str, Any]]:
 
 @signals.beat_init.connect
 def _add_schedule(sender: Any, **kwargs: Any) -> None:
-    sender.scheduler.update_from_dict(beat_schedule())
+    if options().coordinates:
+        sender.scheduler.update_from_dict(beat_schedule())
 
 
 @signals.worker_init.connect
@@ -58,6 +60,7 @@ def _start_watching(sender: Any, **kwargs: Any) -> None:
 @signals.worker_process_shutdown.connect
 def _finish(**kwargs: Any) -> None:
     _stopping.set()
+    relay.flush()
     sender.flush()
 
 

@@ -4,7 +4,9 @@ from django.contrib import admin
 
 from orchestrator.admin.locks import LockAdmin
 from orchestrator.admin.sagas import SagaAdmin
+from orchestrator.conf import options
 from orchestrator.models import SagaRun, SemanticLock
 
-admin.site.register(SagaRun, SagaAdmin)
-admin.site.register(SemanticLock, LockAdmin)
+if options().coordinates:
+    admin.site.register(SagaRun, SagaAdmin)
+    admin.site.register(SemanticLock, LockAdmin)

@@ -1,4 +1,4 @@
-"""Which database's transaction a start or notice belongs to."""
+"""Which database's transaction a start, notice or event belongs to."""
 
 from django.db import connections
 
@@ -7,12 +7,34 @@ from orchestrator.errors import WrongTransaction
 from orchestrator.store import db
 
 
+def open_database(using: str | None, *, call: str, preferred: str | None) -> str | None:
+    """`using`, or else the database on which a transaction is open, if there is one."""
+    if using is not None:
+        return _known(using, call)
+    initialized = connections.all(initialized_only=True)
+    open_on = [found.alias for found in initialized if db.in_transaction(found.alias)]
+    if preferred in open_on:
+        return preferred
+    if len(open_on) > 1:
+        raise WrongTransaction(
+            f"{call}() was called in transactions on {' and '.join(map(repr, open_on))}, and can "
+            "be part of only one. Pass using= to name the one with the writes that it belongs to."
+        )
+    return _known(open_on[0], call) if open_on else None
+
+
+def _known(using: str, call: str) -> str:
+    if using not in connections:
+        raise WrongTransaction(f"{call}(using={using!r}): DATABASES has no such alias.")
+    if connections[using].vendor != "postgresql":
+        raise WrongTransaction(f"{call}() cannot be part of {using!r}, which is not Postgres.")
+    return using
+
+
 def chosen_database(using: str | None, *, call: str) -> str:
     home = options().database
     if using is not None:
-        if using not in connections:
-            raise WrongTransaction(f"{call}(using={using!r}): DATABASES has no such alias.")
-        return using
+        return _known(using, call)
     for connection in connections.all(initialized_only=True):
         if connection.alias != home and db.in_transaction(connection.alias):
             if db.in_transaction(home):

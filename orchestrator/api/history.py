@@ -1,10 +1,10 @@
 """A run's history, for people."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from orchestrator.authoring import registry
-from orchestrator.core.events import Event
+from orchestrator.core.events import Event, Observed
 from orchestrator.core.state import Op, Ref, Status
 from orchestrator.observability import wording
 from orchestrator.store import history
@@ -46,7 +46,17 @@ class Entry:
 
 
 def entries(saga_id: str, shape: int, **numbers: int) -> list[Entry]:
-    return [_entry(seq, at, event, shape) for seq, at, event in history.read(saga_id, **numbers)]
+    found = [_entry(seq, at, event, shape) for seq, at, event in history.read(saga_id, **numbers)]
+    # Different services' events reach a flow in any order, so they go by their publishers' times.
+    places = [place for place, entry in enumerate(found) if isinstance(entry.event, Observed)]
+    for place, entry in zip(places, sorted((found[p] for p in places), key=_happened), strict=True):
+        found[place] = replace(entry, at=found[place].at)
+    return found
+
+
+def _happened(entry: Entry) -> float:
+    assert isinstance(entry.event, Observed)
+    return entry.event.time
 
 
 def _entry(seq: int, at: datetime, event: Event, shape: int) -> Entry:

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from orchestrator.api import history, signals
 from orchestrator.api.databases import chosen_database
+from orchestrator.authoring import registry
 from orchestrator.authoring.definition import Definition
 from orchestrator.authoring.names import checked_text
 from orchestrator.authoring.steps import Step
@@ -15,7 +16,7 @@ from orchestrator.conf import options
 from orchestrator.core import triggers
 from orchestrator.core.state import ENDED, NEEDS_PERSON, STOPPED, Failure, Mode, Op, State, Status
 from orchestrator.errors import NoResult, RunNotFound, WrongStatus, WrongTransaction
-from orchestrator.execution import inbox, relay, starts, upgrades
+from orchestrator.execution import handover, inbox, starts, upgrades
 from orchestrator.execution.results import ItemOutcome, Results, Values
 from orchestrator.store import db, ids, sagas
 from orchestrator.transport.chains import broker_queue
@@ -62,6 +63,16 @@ class Run:
     @property
     def status(self) -> Status:
         return self._state.status
+
+    @property
+    def correlation_id(self) -> str:
+        """Shared by all the sagas and events that came of one request."""
+        return self._state.origin.correlation
+
+    @property
+    def quiet(self) -> bool:
+        """Whether it is a flow whose next event is overdue."""
+        return self._state.quiet
 
     @property
     def ended(self) -> bool:
@@ -139,6 +150,9 @@ class Run:
 
     def cancel(self, reason: str = "", *, actor: str = "", using: str | None = None) -> None:
         """Undo the saga, unless its pivot has succeeded. Part of the caller's transaction."""
+        definition = registry.runnable().get(self._saga.shape)
+        if definition and (tracking := definition.plan.tracking) and not tracking.timeout_event:
+            raise WrongStatus(f"The flow {self.name} has no timeout_event that could cancel it.")
         self._notify(triggers.Cancel(*_signed(reason, actor)), using, "cancel", refreshed=False)
 
     def signal(
@@ -240,7 +254,7 @@ class Run:
             inbox.post(self._saga if refreshed else self.refresh()._saga, notice)
         else:
             repeatable = signals.safe_to_repeat(notice, self._state)
-            relay.send(relay.NotifySaga(self.name, self.key, repeatable), using=using)
+            handover.send(handover.NotifySaga(self.name, self.key, repeatable), using=using)
 
     def _unclaimed(self) -> str:
         now = self._saga.now()

@@ -1,42 +1,41 @@
 """The base class of every saga."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
-from uuid import UUID
 
 from orchestrator.api.databases import chosen_database
+from orchestrator.api.lineage import lineage_here
 from orchestrator.api.run import Run
+from orchestrator.api.stored import Stored, name_of
 from orchestrator.authoring import registry
+from orchestrator.authoring.handlers import NAME
 from orchestrator.authoring.names import checked_name
 from orchestrator.authoring.steps import Step
 from orchestrator.authoring.values import Locks, Upgrade, is_duration
 from orchestrator.conf import options
-from orchestrator.core.state import Failure, Status, bounded
-from orchestrator.errors import DefinitionError, InvalidInput, RunNotFound
-from orchestrator.execution import inline, relay, starts
+from orchestrator.core.state import Failure, Lineage, bounded
+from orchestrator.errors import DefinitionError, InvalidInput
+from orchestrator.execution import handover, inline, starts
 from orchestrator.execution.attempt import Attempt, Context
-from orchestrator.store import ids, sagas
+from orchestrator.store import ids
 
 Input = TypeVar("Input")
 R = TypeVar("R")
 
-_SAGA_NAME = re.compile(r"[A-Za-z0-9_.:-]{1,100}")
 # A step's name goes into idempotency keys, which travel in HTTP headers of at most 255 characters.
 _STEP_NAME = re.compile(r"[A-Za-z0-9_]{1,100}")
-_PAGE = 200
 _PRIORITIES = "a whole number from -1000 to 1000"
 
 
-class Saga(Generic[Input]):
+class Saga(Stored, Generic[Input]):
     """Subclass it in an app's `sagas.py`. The engine makes a new instance for every attempt.
 
     A subclass with no `name` is abstract: it can hold steps for other sagas to inherit.
     """
 
-    name: ClassVar[str] = ""
     version: ClassVar[int] = 1
     deadline: ClassVar[timedelta | None] = None
     locks: ClassVar[Locks | None] = None
@@ -65,9 +64,10 @@ class Saga(Generic[Input]):
         priority: int | None = None,
         deadline: timedelta | None = None,
         first_step_now: bool = False,
+        correlation_id: str | None = None,
     ) -> Run:
         """Start a saga as part of the caller's transaction, or return the one that has this key."""
-        definition = registry.newest(_name_of(cls))
+        definition = registry.newest(name_of(cls))
         key = checked_name(key, what="The key")
         stored = definition.input.dump(input, what=f"The input of {cls.name}")
         using = chosen_database(using, call="start")
@@ -77,40 +77,23 @@ class Saga(Generic[Input]):
         if deadline is not None and not is_duration(deadline):
             raise InvalidInput(f"The deadline is {deadline!r}, not a positive timedelta.")
         seconds = bounded(deadline.total_seconds()) if deadline else None
-        draft = starts.draft(definition, key, stored, priority=priority, deadline=seconds)
+        lineage = found if (found := lineage_here(correlation_id)) != Lineage() else None
+        draft = starts.draft(
+            definition, key, stored, priority=priority, deadline=seconds, lineage=lineage
+        )
         if first_step_now:
             first, latest = inline.start_with_first_step(draft, using=using)
             return (
                 Run(first, key=key) if first else Run(latest.saga, latest.state, started_in=using)
             )
         if using != options().database:
-            message = relay.StartSaga(
-                draft.saga.id, draft.saga.shape, key, stored, priority, seconds
+            message = handover.StartSaga(
+                draft.saga.id, draft.saga.shape, key, stored, priority, seconds, lineage
             )
-            relay.send(message, using=using, label=ids.key_hash(cls.name, key))
+            handover.send(message, using=using, label=ids.key_hash(cls.name, key))
         elif (first := starts.create(draft)) is not None:
             return Run(first, key=key)
         return Run(draft.saga, draft.state, started_in=using)
-
-    @classmethod
-    def get(cls, key: str) -> Run:
-        saga = sagas.by_key_hash(ids.key_hash(_name_of(cls), checked_name(key, what="The key")))
-        if saga is None:
-            raise RunNotFound(f"No {cls.name} saga has the key {key!r}.")
-        return Run(saga, key=key)
-
-    @classmethod
-    def runs(cls, status: Status | str | None = None) -> Iterator[Run]:
-        """Every run that has not been pruned, oldest first."""
-        wanted, after = status and Status(status).value, str(UUID(int=0))
-        while page := sagas.page(_name_of(cls), wanted, after=after, limit=_PAGE):
-            yield from map(Run, page)
-            after = page[-1].id
-
-    @classmethod
-    def counts(cls) -> dict[Status, int]:
-        found = sagas.count_by_status(_name_of(cls))
-        return {status: found.get(status, 0) for status in Status}
 
     @cached_property
     def input(self) -> Input:
@@ -158,12 +141,6 @@ def _is_priority(value: object) -> bool:
     return type(value) is int and abs(value) <= 1000
 
 
-def _name_of(cls: type[Saga[Any]]) -> str:
-    if not cls.name:
-        raise DefinitionError(f"{cls.__name__} has no name. Set name = '...' on the class.")
-    return cls.name
-
-
 def _check_class(cls: type[Saga[Any]]) -> None:
     for attribute, step in vars(cls).items():
         if not isinstance(step, Step):
@@ -185,7 +162,7 @@ def _check_class(cls: type[Saga[Any]]) -> None:
             )
     rules = {
         "name": (
-            isinstance(cls.name, str) and (not cls.name or _SAGA_NAME.fullmatch(cls.name)),
+            isinstance(cls.name, str) and (not cls.name or NAME.fullmatch(cls.name)),
             "up to 100 ASCII letters, digits and _.:-",
         ),
         "version": (type(cls.version) is int and 0 < cls.version < 2**31, "a whole number from 1"),

@@ -24,7 +24,7 @@ MAX_SIGNALS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class OpenWait:
-    """`signal` is None for a timer. A human decision has `choices` and a `permission`."""
+    """A timer or callback has no `signal`. A human decision has `choices` and a `permission`."""
 
     step: str
     signal: str | None
@@ -116,12 +116,13 @@ def open_waits(saga: Saga, state: State) -> list[OpenWait]:
     found = []
     for job in state.jobs.values():
         given = definition_of(saga).code[job.ref.step].step.options
-        if "lasts" in given and job.ref.op is Op.DO:
+        called_back = job.mode is Mode.WAIT and given.get("external")
+        if ("lasts" in given or called_back) and job.ref.op is Op.DO:
             timed = job.until is not None and job.mode is not Mode.PARKED
             found.append(
                 OpenWait(
                     step=job.ref.step,
-                    signal=given["signal"],
+                    signal=given.get("signal"),
                     until=saga.datetime_at(job.until or 0) if timed else None,
                     choices=given.get("choices", ()),
                     permission=given.get("permission"),

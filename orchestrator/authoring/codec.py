@@ -64,6 +64,18 @@ class Codec:
     def load(self, text: str | None) -> Any:
         return self._decode(text or "null")
 
+    def restore(self, text: str, *, what: str) -> str:
+        """The stored form of JSON that came from outside."""
+        try:
+            _check_size(text.encode())
+            value = self.load(text)
+        except RecursionError:
+            raise InvalidInput(f"{what} is nested more than {MAX_NESTING} deep.") from None
+        except _REFUSALS as error:
+            reason = storable(str(error)[:_LONGEST_REASON])
+            raise InvalidInput(f"{what} is not valid: {reason}") from None
+        return self.dump(value, what=what)
+
     @cached_property
     def admits_none(self) -> bool:
         try:
@@ -86,6 +98,20 @@ class Codec:
             refuse_losses(value, loaded, exact=exact)
             return text, loaded, loaded == value
         return text, loaded, True
+
+
+def dump_untyped(value: Any, *, what: str) -> str:
+    """For a value whose type only its reader knows."""
+    try:
+        text = json_forms.encode(value, for_pydantic=False)
+        _check_size(text)
+        refuse_losses(value, value)
+        return text.decode()
+    except RecursionError:
+        raise InvalidInput(f"{what} is nested more than {MAX_NESTING} deep.") from None
+    except _REFUSALS as error:
+        reason = storable(str(error)[:_LONGEST_REASON])
+        raise InvalidInput(f"{what} cannot be sent: {reason}") from None
 
 
 def _native_decoder(annotation: Any) -> Callable[[str | bytes], Any] | None:

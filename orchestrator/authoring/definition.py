@@ -4,10 +4,11 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from types import GenericAlias
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from types import GenericAlias, UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from orchestrator.authoring.codec import Codec
+from orchestrator.authoring.later import Later
 from orchestrator.authoring.planning import declared_steps, limits_of, plan_steps
 from orchestrator.authoring.steps import Step
 from orchestrator.authoring.values import Limit
@@ -137,7 +138,13 @@ class Definition:
                 f"the external step {name!r} has no return annotation, so a result that is not "
                 "plain JSON would be refused only after its effect. Annotate it."
             )
-        gets_none = step.options.get("external") or step.undo_options.get("on_refusal")
+        on_refusal, remote = step.undo_options.get("on_refusal"), step.options.get("remote")
+        if remote and on_refusal:
+            self.problems.append(
+                f"the undo of {name!r} says on_refusal=True, but a participant's refusal means "
+                "that it did nothing. Remove it."
+            )
+        gets_none = step.options.get("external") or remote or on_refusal
         if undo is not None and takes_result and gets_none:
             self._check_takes_none(name, undo)
         return Code(
@@ -192,7 +199,15 @@ def _result_type(step: Step[Any]) -> Any:
         return str  # the child's id
     if "payload" in given:
         return GenericAlias(list, given["payload"]) if given["until"] else given["payload"]
-    return type(None) if step.action is None else _hint(step.action, "return")
+    hint = type(None) if step.action is None else _hint(step.action, "return")
+    # Command[R] or Callback[R], the second perhaps in a union with R.
+    for part in (
+        hint,
+        *(get_args(hint) if isinstance(hint, UnionType) or get_origin(hint) is Union else ()),
+    ):
+        if inspect.isclass(cls := get_origin(part) or part) and issubclass(cls, Later):
+            return next(iter(get_args(part)), Any)
+    return hint
 
 
 def _parameters(method: Callable[..., Any]) -> list[str]:

@@ -38,6 +38,7 @@ class CheckOptions(TypedDict, total=False):
 
 
 class GuardedOptions(RunOptions, total=False):
+    remote: str
     breaker: Breaker
     limits: Sequence[Limit]
 
@@ -108,6 +109,7 @@ def _instance(kind: type) -> tuple[Callable[[Any], bool], str]:
 _EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "db": (is_name, "a database alias"),
     "queue": (is_name, "a queue name"),
+    "remote": (is_name, "the name of the participant's queue"),
     "retry": _instance(Retry),
     "timeout": (is_duration, "a positive timedelta"),
     "settle": (is_duration, "a positive timedelta"),
@@ -136,14 +138,15 @@ def check_options(what: str, options: dict[str, Any], allowed: type) -> None:
 
 
 def names_medium(options: dict[str, Any]) -> bool:
-    return "db" in options or "external" in options
+    return "db" in options or "external" in options or "remote" in options
 
 
 def check_medium(what: str, options: dict[str, Any]) -> None:
-    if ("db" in options) == bool(options.get("external")):
+    if sum(bool(options.get(medium)) for medium in ("db", "external", "remote")) != 1:
         raise DefinitionError(
             f"The {what} must say either db=<alias> or external=True. Use db= when all its "
             "effects are writes to that database: it then runs in a transaction and takes "
             "effect at most once. Use external=True when it calls anything else: it then runs "
-            "at least once, and must pass on self.idempotency_key."
+            "at least once, and must pass on self.idempotency_key. Or say remote=<queue> alone, "
+            "to have a participant in another code base carry it out."
         )

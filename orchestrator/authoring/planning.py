@@ -104,6 +104,7 @@ def _plan_step(
     elif "child" in given and kind is Kind.COMPENSABLE:
         undo = Policy(queue=policy.queue)
     poll = given.get("poll")
+    checked = step.check_name or (kind is Kind.PIVOT and policy.remote)
     return StepPlan(
         name=step.name,
         kind=kind,
@@ -120,7 +121,7 @@ def _plan_step(
         partial=given.get("partial", False),
         takes_locks="locks" in given,
         waits_for_locks="locks" not in given or given["locks"].wait,
-        check=step.check_retry or PERSISTENT if step.check_name else None,
+        check=step.check_retry or PERSISTENT if checked else None,
         settle=given.get("settle", options().settle).total_seconds(),
         poll=(poll.every.total_seconds(), bounded(poll.within.total_seconds())) if poll else None,
         wait=_wait(given, fallback) if "lasts" in given else None,
@@ -132,7 +133,8 @@ def _plan_step(
 def _policy(given: dict[str, Any], retry: Retry, guards: tuple[Guard, ...]) -> Policy:
     return Policy(
         db=given.get("db"),
-        external=given.get("external", False),
+        external=given.get("external", False) or "remote" in given,
+        remote=given.get("remote"),
         queue=given.get("queue", ""),
         retry=given.get("retry", retry),
         timeout=given.get("timeout", DEFAULT_TIMEOUT).total_seconds(),

@@ -7,6 +7,7 @@ from django.core.signals import setting_changed
 from django.dispatch import receiver
 
 from orchestrator.authoring.definition import Definition
+from orchestrator.authoring.flows import FlowDefinition
 from orchestrator.errors import DefinitionError
 
 _classes: dict[tuple[str, int], type] = {}
@@ -31,7 +32,7 @@ def unregister(saga: Any) -> None:
 @cache
 def definition_of(saga: type) -> Definition:
     # Compiled on first use, when the annotations' names exist and the settings can be read.
-    return Definition(saga)
+    return Definition(saga) if hasattr(saga, "start") else FlowDefinition(saga)
 
 
 def definitions() -> list[Definition]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from copy import copy
-from typing import Any, Generic, Self, TypeVar, Unpack, overload
+from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, overload
 
 from orchestrator.authoring import options as o
+from orchestrator.authoring.later import Later
 from orchestrator.core.plan import Kind
 from orchestrator.core.retry import Retry
 from orchestrator.errors import DefinitionError
@@ -127,18 +128,30 @@ class Step(Generic[R_co]):
         return method.__name__
 
 
+class Declares(Protocol):
+    @overload
+    def __call__(self, method: Callable[[Any], Later[R]], /) -> Step[R]: ...
+    @overload
+    def __call__(self, method: Callable[[Any], R], /) -> Step[R]: ...
+
+
+class DeclaresPerItem(Protocol):
+    @overload
+    def __call__(self, method: Callable[[Any, Any], Later[R]], /) -> Step[list[R]]: ...
+    @overload
+    def __call__(self, method: Callable[[Any, Any], R], /) -> Step[list[R]]: ...
+
+
 @overload
-def step(
-    **options: Unpack[o.FanOutStepOptions],
-) -> Callable[[Callable[[Any, Any], R]], Step[list[R]]]: ...
+def step(**options: Unpack[o.FanOutStepOptions]) -> DeclaresPerItem: ...
 @overload
-def step(**options: Unpack[o.StepOptions]) -> Callable[[Callable[[Any], R]], Step[R]]: ...
+def step(**options: Unpack[o.StepOptions]) -> Declares: ...
 def step(*bare: Any, **options: Any) -> Any:
     """A step that is undone if the saga fails later."""
     return _declare(Kind.COMPENSABLE, bare, options, o.FanOutStepOptions)
 
 
-def pivot(*bare: Any, **options: Unpack[o.PivotOptions]) -> Callable[[Callable[[Any], R]], Step[R]]:
+def pivot(*bare: Any, **options: Unpack[o.PivotOptions]) -> Declares:
     """The point of no return: once it has succeeded, nothing is undone."""
     return _declare(Kind.PIVOT, bare, dict(options), o.PivotOptions)
 
@@ -146,9 +159,9 @@ def pivot(*bare: Any, **options: Unpack[o.PivotOptions]) -> Callable[[Callable[[
 @overload
 def retriable(
     **options: Unpack[o.FanOutRetriableOptions],
-) -> Callable[[Callable[[Any, Any], R]], Step[list[R]]]: ...
+) -> DeclaresPerItem: ...
 @overload
-def retriable(**options: Unpack[o.RetriableOptions]) -> Callable[[Callable[[Any], R]], Step[R]]: ...
+def retriable(**options: Unpack[o.RetriableOptions]) -> Declares: ...
 def retriable(*bare: Any, **options: Any) -> Any:
     """A step after the pivot. If it cannot succeed, the saga stops for a person."""
     return _declare(Kind.RETRIABLE, bare, options, o.FanOutRetriableOptions)

@@ -1,24 +1,27 @@
 """The life of a job: claims, retries, and the way to a final outcome."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from orchestrator.core import children, endings
 from orchestrator.core import events as e
 from orchestrator.core import outcomes as o
 from orchestrator.core.decision import Decision
-from orchestrator.core.effects import LeaveGates
+from orchestrator.core.effects import LeaveGates, SendCommand, StopCommand
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref, State
+from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref, State, bounded
 from orchestrator.core.triggers import Call, Claim, Hold, Report
 
 # A step that breaks its own connection every time must still run out of attempts.
-_FORGIVEN_DISRUPTIONS = 5
+FORGIVEN_DISRUPTIONS = 5
 # So must one that keeps a breaker open all by itself.
 _FORGIVEN_PROBES = 100
 _OUTAGE = Retry()
-_LOST = Failure("worker_lost", "the worker died or stalled, and its lease ran out")
+LOST = Failure("worker_lost", "the worker died or stalled, and its lease ran out")
 _POLLED_OUT = Failure("timeout", "it was still pending when its time for polling ran out")
 # A refusal is an answer, so it shows a breaker that the service is up.
 _HEALTH: dict[type, bool] = {
-    **dict.fromkeys((o.Done, o.Unstorable, o.Refused, o.GaveUp, o.Absent), True),
+    **dict.fromkeys((o.Done, o.Unstorable, o.Refused, o.GaveUp, o.Absent, o.AwaitCallback), True),
     **dict.fromkeys((o.Errored, o.NotYet), False),
 }
 
@@ -50,20 +53,31 @@ def report(decision: Decision, trigger: Report) -> None:
     ref, outcome = trigger.job, trigger.outcome
     if (step := decision.plan.by_name.get(ref.step)) is None:
         return  # an upgrade has renamed it, and only steps that are over can be upgraded
-    job_id, policy = ref.id, step.policies[ref.op]
-    job = decision.state.jobs.get(job_id)
-    # An effect is a fact whoever reports it. Everything else counts only from the lease's holder.
-    if isinstance(outcome, o.Done) and outcome.found is not False and policy.medium:
-        endings.succeed(decision, ref, outcome)
-    elif isinstance(outcome, o.Unstorable) and policy.external:
-        endings.succeed_without_result(decision, ref, decision.locate(ref, outcome.error))
-    elif job is not None and job.holder == trigger.holder:
-        _conclude(decision, job, outcome, external=policy.external)
-    if job is not None and job.gates and job.holder is not None:
-        after = decision.state.jobs.get(job_id)
-        if after is None or after.holder is None:
-            healthy = bool(after and after.polling) or _HEALTH.get(type(outcome))
-            decision.effects.append(LeaveGates(job_id, job.gates, healthy))
+    job, policy = decision.state.jobs.get(ref.id), step.policies[ref.op]
+    with tidying_after(decision, job, outcome):
+        # An effect is a fact whoever reports it. All else counts only from the lease's holder.
+        if isinstance(outcome, o.Done) and outcome.found is not False and policy.medium:
+            endings.succeed(decision, ref, outcome)
+        elif isinstance(outcome, o.Unstorable) and policy.external:
+            endings.succeed_without_result(decision, ref, decision.locate(ref, outcome.error))
+        elif job is not None and job.holder == trigger.holder:
+            _conclude(decision, job, outcome, external=policy.calls)
+
+
+@contextmanager
+def tidying_after(decision: Decision, job: Job | None, outcome: o.Outcome) -> Iterator[None]:
+    """If the block ends the job's running attempt, let go of its gates and its command."""
+    yield
+    if job is None or job.holder is None or not (job.gates or job.sent):
+        return
+    after = decision.state.jobs.get(job.ref.id)
+    if after is not None and after.holder is not None:
+        return
+    if job.sent:
+        decision.effects.append(StopCommand(job))
+    if job.gates:
+        healthy = bool(after and after.polling) or _HEALTH.get(type(outcome))
+        decision.effects.append(LeaveGates(job.ref.id, job.gates, healthy))
 
 
 def _conclude(decision: Decision, job: Job, outcome: o.Outcome, *, external: bool) -> None:
@@ -81,6 +95,13 @@ def _conclude(decision: Decision, job: Job, outcome: o.Outcome, *, external: boo
             endings.prepare(decision, ref, outcome)
         case o.Spawn():
             children.start(decision, job, outcome)
+        case o.Send(name, data) if not job.sent:
+            reply_by = bounded(decision.now + decision.plan.policy(ref).timeout)
+            decision.emit(e.CommandSent(ref, name, reply_by))
+            decision.effects.append(SendCommand(job, name, data))
+        case o.AwaitCallback(within, events):
+            decision.emit(e.AwaitingCallback(ref, bounded(decision.now + within)))
+            decision.publish(ref, events)
         case o.Unmet():
             decision.emit(e.Waiting(ref, job.until))
         case o.Unreached():
@@ -91,14 +112,14 @@ def _conclude(decision: Decision, job: Job, outcome: o.Outcome, *, external: boo
             endings.fail(decision, ref, decision.locate(ref, error), Effect.REFUSED)
         case o.Refused(error) | o.Unstorable(error):
             note(error)
-            _give_up(decision, ref)
+            give_up(decision, ref)
         case o.NotYet(_, after) if (poll := _poll(decision, job)) and job.until is not None:
             if decision.now < job.until:
                 pause = poll[0] if after is None else max(after, 0.0)
                 decision.emit(e.StillPending(ref, min(decision.now + pause, job.until)))
             else:
                 note(_POLLED_OUT)
-                _give_up(decision, ref)
+                give_up(decision, ref)
         case o.NotYet(error, after):
             note(error, counted=not free_probe)
             _retry(decision, ref, after=after)
@@ -107,12 +128,12 @@ def _conclude(decision: Decision, job: Job, outcome: o.Outcome, *, external: boo
             _retry(decision, ref)
         case o.GaveUp(error):
             note(error, doubt=external)
-            _give_up(decision, ref)
+            give_up(decision, ref)
         case o.Lost():
-            note(_LOST, counted=not job.shared, doubt=external)
+            note(LOST, counted=not job.shared, doubt=external)
             _retry(decision, ref, after=0.0)
         case o.Disrupted(error, began):
-            counted = began and forgiven >= _FORGIVEN_DISRUPTIONS
+            counted = began and forgiven >= FORGIVEN_DISRUPTIONS
             note(error, counted=counted, doubt=external and began)
             pause = _OUTAGE.pause(min(job.executions, 5), seed=decision.state.id)
             _retry(decision, ref, after=pause)
@@ -129,18 +150,18 @@ def _retry(decision: Decision, ref: Ref, *, after: float | None = None) -> None:
     retry = step.check if step.check and job.mode is Mode.CHECK else step.policies[ref.op].retry
     # Settling has no budget: until it succeeds, nobody knows what there is to undo.
     if job.attempts >= retry.attempts and job.mode is not Mode.SETTLE:
-        _give_up(decision, ref)
+        give_up(decision, ref)
         return
     if after is None:
         after = retry.pause(job.attempts, seed=f"{decision.state.id}:{ref.id}")
     decision.emit(e.Rescheduled(ref, decision.now + max(after, 0.0), job.mode))
 
 
-def _give_up(decision: Decision, ref: Ref) -> None:
+def give_up(decision: Decision, ref: Ref) -> None:
     job = decision.state.jobs[ref.id]
     if decision.plan.policy(ref).db:
         decision.emit(e.Rescheduled(ref, decision.now, Mode.SETTLE))
-    elif job.doubt and decision.plan.by_name[ref.step].check and job.mode is Mode.RUN:
+    elif job.doubt and decision.plan.by_name[ref.step].check and job.mode is not Mode.CHECK:
         decision.emit(e.Rescheduled(ref, decision.now, Mode.CHECK))
     else:
         assert job.error is not None

@@ -39,10 +39,8 @@ def undo(decision: Decision, ref: Ref) -> None:
 
 
 def take_ending(decision: Decision, ended: t.ChildEnded) -> None:
-    jobs, steps = decision.state.jobs, decision.state.steps
     # The child knows its step by the name that it had before any upgrade of the parent.
-    renamed = (name for name, progress in steps.items() if progress.stored_as == ended.job.step)
-    job = replace(ended.job, step=next(renamed, ended.job.step))
+    jobs, job = decision.state.jobs, decision.state.current(ended.job)
     action, undoing = jobs.get(job.id), replace(job, op=Op.UNDO)
     if action is not None and action.mode is Mode.WAIT and action.seals == ended.seals:
         if ended.failure is None:

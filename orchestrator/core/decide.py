@@ -1,6 +1,16 @@
 """The one entry to the state machine."""
 
-from orchestrator.core import attempts, children, interventions, locking, progress, upgrades, waits
+from orchestrator.core import (
+    attempts,
+    children,
+    flows,
+    interventions,
+    locking,
+    progress,
+    replies,
+    upgrades,
+    waits,
+)
 from orchestrator.core import events as e
 from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
@@ -11,6 +21,14 @@ from orchestrator.core.state import State
 def decide(plan: Plan, state: State, trigger: t.Trigger, now: float) -> Decision:
     """The events and effects that follow from a trigger. A stale trigger leads to none."""
     decision = Decision(plan, state, now)
+    if isinstance(trigger, t.Start) and not state.events:
+        deadline = trigger.deadline or plan.deadline
+        decision.emit(
+            e.Started(trigger.id, deadline, trigger.parent, trigger.locks, trigger.lineage)
+        )
+    if plan.tracking is not None:
+        flows.track(decision, plan.tracking, trigger)
+        return decision
     match trigger:
         case t.Claim():
             # No attempt may start on the strength of a deadline that has not been looked at.
@@ -20,9 +38,8 @@ def decide(plan: Plan, state: State, trigger: t.Trigger, now: float) -> Decision
             return decision
         case t.Report():
             attempts.report(decision, trigger)
-        case t.Start() if not state.events:
-            deadline = trigger.deadline or plan.deadline
-            decision.emit(e.Started(trigger.id, deadline, trigger.parent, trigger.locks))
+        case t.Reply():
+            replies.take(decision, trigger)
         case t.Hold():
             attempts.hold(decision, trigger)
         case t.Call():

@@ -1,10 +1,19 @@
 """A decision in the making: the events so far, and the state that they lead to."""
 
+import msgspec
 from msgspec.structs import replace
 
 from orchestrator.core import events as e
-from orchestrator.core.effects import Keep, SideEffect, StopWaitingForLocks, payload_name
+from orchestrator.core.effects import (
+    Keep,
+    Publish,
+    SideEffect,
+    StopWaitingForLocks,
+    held_events_prefix,
+    payload_name,
+)
 from orchestrator.core.evolve import apply, copy
+from orchestrator.core.outcomes import Outgoing
 from orchestrator.core.plan import Plan
 from orchestrator.core.state import Failure, Op, Phase, Ref, State
 
@@ -33,6 +42,17 @@ class Decision:
         if value is not None:
             self.effects.append(Keep(payload_name(self.state, job, "result"), value))
 
+    def publish(self, job: Ref, events: tuple[Outgoing, ...]) -> None:
+        if not events:
+            return
+        if now := tuple(event for event in events if not event.on_success):
+            self.emit(e.Published(job.step, _types(now)))
+            self.effects.append(Publish(now))
+        if later := tuple(event for event in events if event.on_success):
+            self.emit(e.Published(job.step, _types(later), on_success=True))
+            name = f"{held_events_prefix(job.generation)}{self.state.events:010}"
+            self.effects.append(Keep(name, msgspec.json.encode(later).decode()))
+
     def locate(self, job: Ref, error: Failure) -> Failure:
         has_item = self.plan.by_name[job.step].fans_out and job.op is not Op.PREPARE
         return replace(error, step=job.step, item=job.item if has_item else None)
@@ -57,3 +77,7 @@ class Decision:
             return False
         progress = self.state.steps.get(self.plan.pivot.name)
         return progress is not None and progress.over
+
+
+def _types(events: tuple[Outgoing, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(event.type for event in events))

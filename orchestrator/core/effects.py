@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from orchestrator.core.state import Ref, State, Value
+from orchestrator.core.outcomes import Outgoing
+from orchestrator.core.state import Job, Ref, State, Value
 from orchestrator.core.triggers import Notice
 
 
@@ -57,8 +58,38 @@ class StirGates(Value, frozen=True):
     gates: tuple[str, ...]
 
 
+class SendCommand(Value, frozen=True):
+    """Send it again and again, until `StopCommand`."""
+
+    job: Job
+    name: str
+    data: str
+
+
+class StopCommand(Value, frozen=True):
+    job: Job
+
+
+class Publish(Value, frozen=True):
+    events: tuple[Outgoing, ...]
+
+
+class PublishHeld(Value, frozen=True):
+    """Publish what this saga and its children kept for its success."""
+
+
+class PublishTimeout(Value, frozen=True):
+    type: str
+    data: str
+
+
 SideEffect = (
     Keep
+    | SendCommand
+    | StopCommand
+    | Publish
+    | PublishHeld
+    | PublishTimeout
     | AskForLocks
     | StopWaitingForLocks
     | FreeLocks
@@ -76,3 +107,7 @@ def payload_name(state: State, job: Ref, part: Literal["result", "item", "failur
 
 def signal_name(number: int) -> str:
     return f"signal:{number}"
+
+
+def held_events_prefix(generation: int) -> str:
+    return f"events:{generation}:"

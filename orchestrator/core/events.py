@@ -1,6 +1,16 @@
 """The facts that make up a saga's history. They hold no inputs or results."""
 
-from orchestrator.core.state import Effect, Failure, Mode, Parent, Ref, Status, Value, Verdict
+from orchestrator.core.state import (
+    Effect,
+    Failure,
+    Lineage,
+    Mode,
+    Parent,
+    Ref,
+    Status,
+    Value,
+    Verdict,
+)
 
 
 def _snake_case(name: str) -> str:
@@ -20,6 +30,7 @@ class Started(Tagged, frozen=True):
     deadline: float | None = None
     parent: Parent | None = None
     locks: dict[str, int] = {}  # its parent's
+    lineage: Lineage | None = None
 
 
 class Queued(Tagged, frozen=True):
@@ -35,6 +46,44 @@ class AttemptStarted(Tagged, frozen=True):
     shared: bool = False
     gates: tuple[str, ...] = ()
     probe: bool = False
+
+
+class CommandSent(Tagged, frozen=True):
+    job: Ref
+    name: str
+    reply_by: float
+
+
+class AwaitingCallback(Tagged, frozen=True):
+    job: Ref
+    until: float
+
+
+class Published(Tagged, frozen=True):
+    step: str
+    types: tuple[str, ...]
+    on_success: bool = False
+
+
+class Observed(Tagged, frozen=True):
+    """One of a flow's events. The flow goes quiet if no other has come by `next_by`."""
+
+    type: str
+    id: str
+    source: str
+    time: float
+    causation: str = ""
+    next_by: float | None = None
+    failure: Failure | None = None
+
+
+class WentQuiet(Tagged, frozen=True):
+    pass
+
+
+class TimeoutPublished(Tagged, frozen=True):
+    type: str
+    cause: Failure
 
 
 class HandedBack(Tagged, frozen=True):
@@ -226,6 +275,12 @@ Event = (
     Started
     | Queued
     | AttemptStarted
+    | CommandSent
+    | AwaitingCallback
+    | Published
+    | Observed
+    | WentQuiet
+    | TimeoutPublished
     | HandedBack
     | AttemptFailed
     | Rescheduled

@@ -25,6 +25,7 @@ from orchestrator.core.state import (
 E = TypeVar("E")
 _RULES: dict[type, Callable[[State, Any], None]] = {}
 _UNTOUCHED = Progress(begun=0)
+_FINDING_OUT = (Mode.SETTLE, Mode.CHECK)
 
 
 def evolve(state: State, event: e.Event) -> State:
@@ -98,6 +99,7 @@ def _release_signal(state: State, number: int) -> tuple[HeldSignal, ...]:
 def _started(state: State, event: e.Started) -> None:
     state.id, state.deadline = event.id, event.deadline
     state.parent, state.locks = event.parent, event.locks
+    state.lineage = event.lineage
 
 
 @_rule
@@ -133,6 +135,7 @@ def _attempt_started(state: State, event: e.AttemptStarted) -> None:
         probe=event.probe,
         called=False,
         polling=False,
+        reply_by=None,
         attempts=job.attempts + 1,
         executions=job.executions + 1,
         blind=job.blind
@@ -140,6 +143,39 @@ def _attempt_started(state: State, event: e.AttemptStarted) -> None:
     )
     if state.status in (Status.PENDING, Status.WAITING) and ref.op is not Op.LATE:
         state.status = Status.RUNNING
+
+
+@_rule
+def _command_sent(state: State, event: e.CommandSent) -> None:
+    # The broker may keep a copy for any time, so only a final reply clears the doubt.
+    _change(state, event.job, reply_by=event.reply_by, doubt=True)
+
+
+@_rule
+def _awaiting_callback(state: State, event: e.AwaitingCallback) -> None:
+    _change(state, event.job, holder=None, mode=Mode.WAIT, until=event.until, doubt=True)
+
+
+@_rule
+def _published(state: State, event: e.Published) -> None:
+    state.holds_events |= event.on_success
+
+
+@_rule
+def _observed(state: State, event: e.Observed) -> None:
+    state.seen = tuple(dict.fromkeys((*state.seen, event.type)))
+    state.deadline, state.quiet = event.next_by, False
+    state.failure = state.failure or event.failure
+
+
+@_rule
+def _went_quiet(state: State, event: e.WentQuiet) -> None:
+    state.deadline, state.quiet = None, True
+
+
+@_rule
+def _timeout_published(state: State, event: e.TimeoutPublished) -> None:
+    state.timed_out, state.failure = True, state.failure or event.cause
 
 
 @_rule
@@ -159,7 +195,7 @@ def _attempt_failed(state: State, event: e.AttemptFailed) -> None:
         doubt=job.doubt or event.doubt,
         alone=job.alone or event.alone,
         # While settling or checking, the error to report is still the one that led there.
-        error=event.error if job.mode is Mode.RUN else job.error or event.error,
+        error=job.error or event.error if job.mode in _FINDING_OUT else event.error,
     )
 
 
@@ -202,10 +238,10 @@ def _succeeded_late(state: State, event: e.SucceededLate) -> None:
 
 @_rule
 def _parked(state: State, event: e.Parked) -> None:
-    seals = state.jobs[event.job.id].seals + event.sealed
-    _change(
-        state, event.job, holder=None, held=None, mode=Mode.PARKED, error=event.error, seals=seals
-    )
+    job = state.jobs[event.job.id]
+    _change(state, job.ref, holder=None, held=None, mode=Mode.PARKED, error=event.error)
+    if event.sealed:
+        _change(state, job.ref, seals=job.seals + 1, doubt=False)
 
 
 @_rule
@@ -292,6 +328,8 @@ def _status_changed(state: State, event: e.StatusChanged) -> None:
     state.status = event.status
     if event.status in ENDED:
         state.deadline = None
+    if event.status is Status.COMPLETED:
+        state.failure = None  # a flow may get there although it had timed out
 
 
 @_rule
@@ -356,6 +394,7 @@ def _extended(state: State, event: e.Extended) -> None:
 def _child_started(state: State, event: e.ChildStarted) -> None:
     _change(state, event.job, holder=None, mode=Mode.WAIT, recalled=False)
     state.asked_for_locks = True  # whatever the child locks, its root frees
+    state.holds_events = True
 
 
 @_rule

@@ -3,9 +3,34 @@
 from orchestrator.core.state import Failure, Value
 
 
+class Outgoing(Value, frozen=True):
+    """An event that is published together with an outcome or, `on_success`, with the ending."""
+
+    type: str
+    key: str
+    id: str
+    envelope: str
+    on_success: bool = False
+
+
 class Done(Value, frozen=True):
     value: str | None = None
     found: bool | None = None  # from an undo: whether there was something to reverse
+    events: tuple[Outgoing, ...] = ()
+
+
+class Send(Value, frozen=True):
+    """A remote participant is to carry out this command."""
+
+    name: str
+    data: str
+
+
+class AwaitCallback(Value, frozen=True):
+    """Another service has taken the job on, and reports within so many seconds."""
+
+    within: float
+    events: tuple[Outgoing, ...] = ()
 
 
 class Unstorable(Value, frozen=True):
@@ -78,6 +103,8 @@ Outcome = (
     | Unstorable
     | Planned
     | Spawn
+    | Send
+    | AwaitCallback
     | Unmet
     | Refused
     | NotYet

@@ -31,11 +31,13 @@ class Guard:
 class Policy:
     """Where a job runs and how hard it tries. The queue "" is the default queue.
 
-    With neither `db` nor `external`, its code only computes and has no effect.
+    With neither `db` nor `external`, its code only computes and has no effect. A `remote` job
+    is external too: its code computes a command for the participant on that queue.
     """
 
     db: str | None = None
     external: bool = False
+    remote: str | None = None
     queue: str = ""
     retry: Retry = field(default_factory=Retry)
     timeout: float = 30.0
@@ -43,7 +45,12 @@ class Policy:
 
     @property
     def medium(self) -> str | bool:
-        return self.db or self.external
+        return self.db or ("remote participant" if self.remote else self.external)
+
+    @property
+    def calls(self) -> bool:
+        """Whether its code itself waits for another service."""
+        return self.external and self.remote is None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -97,7 +104,7 @@ class StepPlan:
 
     @cached_property
     def policies(self) -> dict[Op, Policy]:
-        pure = replace(self.policy, db=None, external=False, guards=())
+        pure = replace(self.policy, db=None, external=False, remote=None, guards=())
         return {
             Op.PREPARE: pure,
             Op.DO: self.policy,
@@ -106,15 +113,27 @@ class StepPlan:
         }
 
 
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Tracking:
+    """How a choreography's event types give its status. Each ending is a set that must all come."""
+
+    failures: frozenset[str] = frozenset()
+    completed: tuple[frozenset[str], ...] = ()
+    compensated: tuple[frozenset[str], ...] = ()
+    quiet_after: float = 300.0
+    timeout_event: tuple[str, str] | None = None  # its type and data
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """`steps` lists every step after the steps that it depends on."""
+    """`steps` lists every step after the steps that it depends on. A flow has only `tracking`."""
 
     name: str
     version: int
     steps: tuple[StepPlan, ...]
     deadline: float | None = None
     restarts: int = 0
+    tracking: Tracking | None = None
 
     def __str__(self) -> str:
         return f"{self.name} v{self.version}"

@@ -1,9 +1,9 @@
 """After any change: queue whatever can now run, and settle the status."""
 
-from orchestrator.core import children, turning, waits
+from orchestrator.core import children, replies, turning, waits
 from orchestrator.core import events as e
 from orchestrator.core.decision import Decision
-from orchestrator.core.effects import FreeLocks
+from orchestrator.core.effects import FreeLocks, PublishHeld
 from orchestrator.core.plan import StepPlan
 from orchestrator.core.state import ENDED, Failure, Mode, Op, Phase, Ref, Status
 
@@ -12,6 +12,7 @@ _DEADLINE = Failure("deadline", "the saga did not finish before its deadline")
 
 def advance(decision: Decision) -> None:
     state = decision.state
+    replies.time_out(decision)
     if state.deadline is not None and state.deadline <= decision.now and not _all_done(decision):
         turning.interrupt(decision, _DEADLINE)
     if state.interruption is not None:
@@ -29,6 +30,8 @@ def advance(decision: Decision) -> None:
     if status in ENDED and state.asked_for_locks and state.parent is None:
         decision.emit(e.LocksFreed())
         decision.effects.append(FreeLocks())
+    if status is Status.COMPLETED and state.holds_events and state.parent is None:
+        decision.effects.append(PublishHeld())
     decision.emit(e.StatusChanged(status))
     if status in ENDED:
         children.tell_parent(decision)

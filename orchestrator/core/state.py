@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class Status(StrEnum):
@@ -45,6 +46,15 @@ class Failure(Value, frozen=True):
         return f"{self.code}: {self.message}" if self.message else self.code
 
 
+class Lineage(Value, frozen=True):
+    """Where a saga or message comes from. Whatever it causes inherits this."""
+
+    correlation: str = ""
+    causation: str = ""
+    depth: int = 0  # how many events led here
+    trace: str = ""  # a W3C traceparent
+
+
 class Op(StrEnum):
     PREPARE = "prepare"  # evaluate when=, for_each=, locks=, a computed timeout, limits' keys
     DO = "do"
@@ -56,7 +66,7 @@ class Mode(StrEnum):
     RUN = "run"
     SETTLE = "settle"  # seal the idempotency record, and so learn whether an attempt committed
     CHECK = "check"  # ask the author's check whether a pivot in doubt happened
-    WAIT = "wait"  # for a signal, a timer or a child saga
+    WAIT = "wait"  # for a signal, a timer, a callback or a child saga
     PARKED = "parked"  # wait for a person
 
 
@@ -104,6 +114,18 @@ class Job(Value, frozen=True):
     called: bool = False  # a gate has called it from its queue
     gates: tuple[str, ...] = ()  # those that its running attempt went through
     probe: bool = False  # its running attempt tests a half-open breaker
+    reply_by: float | None = None  # when its attempt's command times out
+
+    @property
+    def sent(self) -> bool:
+        """Whether its running attempt is in a remote participant's hands."""
+        return self.holder is not None and self.reply_by is not None
+
+    @property
+    def times_out_at(self) -> float | None:
+        if self.mode is Mode.WAIT:
+            return self.until
+        return None if self.holder is None else self.reply_by
 
     @property
     def idle(self) -> bool:
@@ -145,6 +167,7 @@ class Verdict(StrEnum):
     FOUND = "found"
     NOTHING = "nothing"
     SILENT = "silent"
+    BARRED = "barred"  # a participant's barrier: the action never happened, and now never can
 
 
 class Unit(Value, frozen=True):
@@ -212,6 +235,11 @@ class State(Struct, omit_defaults=True):
     signal_count: int = 0
     signal_ids: tuple[str, ...] = ()
     held_signals: tuple[HeldSignal, ...] = ()  # early ones, which no wait has taken yet
+    lineage: Lineage | None = None
+    holds_events: bool = False  # it or a child may have some to publish once it has completed
+    seen: tuple[str, ...] = ()  # a flow's event types so far
+    quiet: bool = False  # a flow's next event is overdue
+    timed_out: bool = False  # a flow's timeout event has been published
 
     @property
     def blocker(self) -> Failure | None:
@@ -224,8 +252,8 @@ class State(Struct, omit_defaults=True):
         """When time alone changes the saga."""
         soonest = self.deadline
         for job in self.jobs.values():
-            if job.until is not None and job.mode is Mode.WAIT:
-                soonest = job.until if soonest is None else min(soonest, job.until)
+            if (at := job.times_out_at) is not None:
+                soonest = at if soonest is None else min(soonest, at)
         return soonest
 
     def deadline_of(self, wait: str | None) -> float | None:
@@ -241,3 +269,22 @@ class State(Struct, omit_defaults=True):
         if progress is None or progress.stored_as is None:
             return ref
         return Ref(progress.stored_as, ref.op, ref.item, ref.generation, ref.round)
+
+    def current(self, stored: Ref) -> Ref:
+        """The reverse of `stored`."""
+        renamed = (name for name, step in self.steps.items() if step.stored_as == stored.step)
+        return replace(stored, step=next(renamed, stored.step))
+
+    def key(self, ref: Ref) -> str:
+        """A job's idempotency key."""
+        return f"{self.id}:{self.stored(ref).id}"
+
+    def record_key(self, job: Job) -> str:
+        """That of its idempotency record. An operator's retry after a refusal needs a new one."""
+        return self.key(job.ref) + (f"#{job.seals}" if job.seals else "")
+
+    @property
+    def origin(self) -> Lineage:
+        """A saga that nothing else caused is its own correlation."""
+        given = self.lineage or Lineage()
+        return given if given.correlation else replace(given, correlation=self.id)

@@ -1,9 +1,11 @@
 """Everything that can happen to a saga. Any trigger may be stale, repeated or out of order."""
 
+from typing import Literal
+
 from orchestrator.core.events import Tagged
 from orchestrator.core.outcomes import Outcome
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import Failure, Parent, Ref, Value
+from orchestrator.core.state import Failure, Lineage, Parent, Ref, Value
 
 
 class Start(Value, frozen=True):
@@ -11,6 +13,7 @@ class Start(Value, frozen=True):
     parent: Parent | None = None
     locks: dict[str, int] = {}
     deadline: float | None = None  # instead of the plan's
+    lineage: Lineage | None = None
 
 
 class Tick(Value, frozen=True):
@@ -46,6 +49,36 @@ class Report(Value, frozen=True):
     job: Ref
     holder: str
     outcome: Outcome
+
+
+class Observe(Value, frozen=True):
+    """One of a flow's events has come. `time` is its publisher's Unix time."""
+
+    type: str
+    id: str
+    source: str
+    causation: str
+    time: float
+    failure: Failure  # what it means if its type is one of the flow's failures
+
+
+Answer = Literal["done", "unstorable", "refused", "absent", "try_again", "error", "gave_up"]
+
+
+class Reply(Tagged, frozen=True):
+    """From a remote participant or a callback.
+
+    "refused" and "absent" are final: nothing has happened under the job's key, and nothing will.
+    """
+
+    job: Ref
+    answer: Answer
+    holder: str = ""
+    seals: int = 0
+    value: str | None = None
+    error: Failure | None = None
+    found: bool | None = None
+    after: float | None = None
 
 
 class Cancel(Tagged, frozen=True):
@@ -136,6 +169,7 @@ Notice = (
     | Call
     | ChildEnded
     | Unwind
+    | Reply
 )
 
-Trigger = Start | Tick | Claim | Hold | Report | Upgrade | Notice
+Trigger = Start | Tick | Claim | Hold | Report | Upgrade | Observe | Notice

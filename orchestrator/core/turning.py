@@ -12,6 +12,7 @@ from orchestrator.core.retry import Retry
 from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref, Status, Verdict
 
 _HALTED = Failure("late_success", "held back because the pivot succeeded after all")
+_SURE = (Verdict.FOUND, Verdict.BARRED)
 # Sagas that collided must not start over in step with one another.
 _RESTART = Retry(backoff=timedelta(seconds=0.05), max_backoff=timedelta(seconds=2))
 
@@ -62,7 +63,7 @@ def start_over(decision: Decision) -> bool:
     state = decision.state
     assert state.failure is not None
     units = (unit for progress in state.steps.values() for unit in progress.unusual.values())
-    if any(unit.effect is Effect.DOUBT and unit.verdict is not Verdict.FOUND for unit in units):
+    if any(unit.effect is Effect.DOUBT and unit.verdict not in _SURE for unit in units):
         decision.turn(replace(state.failure, restart=False))
         return False
     pause = _RESTART.pause(state.generation + 1, seed=state.id)

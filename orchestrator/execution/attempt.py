@@ -1,18 +1,25 @@
 """One claimed job, and all that its code may ask about it."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cached_property
 from typing import Any, TypeVar
 from uuid import UUID
 
+from msgspec.structs import replace
+
 from orchestrator.authoring.steps import Step
+from orchestrator.conf import options
 from orchestrator.core.effects import payload_name, signal_name
-from orchestrator.core.state import Effect, Failure, Job, Op, Ref
-from orchestrator.errors import NoResult
+from orchestrator.core.state import Effect, Failure, Job, Lineage, Op, Ref
+from orchestrator.errors import NoResult, WrongTransaction
+from orchestrator.execution import callbacks
 from orchestrator.execution.change import Change
 from orchestrator.execution.results import ItemOutcome, Results, Values
+from orchestrator.observability.wording import subject
+from orchestrator.running.failures import EngineOutage
+from orchestrator.running.work import Work
 from orchestrator.store import db
 
 R = TypeVar("R")
@@ -22,11 +29,9 @@ _PREFETCHED_RESULTS = 8
 _SHARED_INPUT_BYTES = 16 * 1024
 
 
-class EngineOutage(Exception):
-    """The saga database failed under a step, which costs the step none of its attempts."""
+class Attempt(Work):
+    kind = "saga"
 
-
-class Attempt:
     def __init__(self, change: Change, job: Job, values: Values) -> None:
         self.saga = change.saga
         self.definition = change.definition
@@ -36,14 +41,16 @@ class Attempt:
         self.step = self.definition.plan.by_name[job.ref.step]
         self.code = self.definition.code[job.ref.step]
         self.policy = self.step.policies[job.ref.op]
-        self.ends_at = float("inf")
         self.exit: BaseException | None = None  # a request to end the process, met in the action
+        self.owner, self.saga_id, self.business_key = self.saga.name, self.saga.id, self.saga.key
+        self.method, self.number = subject(job.ref), job.attempts
 
-    def begin(self) -> None:
-        self.ends_at = time.monotonic() + self.policy.timeout
+    @property
+    def lineage(self) -> Lineage:
+        return replace(self.state.origin, causation=self.key(self.job.ref))
 
     def key(self, ref: Ref) -> str:
-        return f"{self.saga.id}:{self.state.stored(ref).id}"
+        return self.state.key(ref)
 
     def input(self) -> Any:
         stored, values = self.saga.input, self.values
@@ -136,8 +143,24 @@ class Context:
     @property
     def time_left(self) -> timedelta:
         """Until this attempt times out. Give calls to other services no longer than this."""
-        left = min(self._attempt.ends_at - time.monotonic(), self._attempt.policy.timeout)
-        return timedelta(seconds=max(left, 0.0))
+        return self._attempt.time_left
+
+    @property
+    def correlation_id(self) -> str:
+        return self._attempt.state.origin.correlation
+
+    @cached_property
+    def callback_token(self) -> str:
+        """Whoever has it can finish this step. It is the same on every attempt."""
+        attempt = self._attempt
+        if not attempt.policy.calls or attempt.job.ref.op is not Op.DO:
+            raise WrongTransaction("Only the action of an external step has a callback token.")
+        if db.in_transaction(options().database):
+            raise WrongTransaction(
+                "Read callback_token outside a transaction, so that it is stored."
+            )
+        with attempt.reading():
+            return callbacks.token_for(attempt.state, attempt.job.ref)
 
     def succeeded(self, step: Step[Any]) -> bool:
         with self._attempt.reading(step.name) as results:

@@ -4,7 +4,7 @@ from orchestrator.conf import options
 from orchestrator.core.state import Job, Op
 from orchestrator.execution.attempt import Attempt
 from orchestrator.execution.change import Change
-from orchestrator.execution.crew import LANE_BUDGET
+from orchestrator.running.crew import LANE_BUDGET
 
 _LANE_TARGET = LANE_BUDGET * 0.6
 _UNKNOWN_COST = 0.01
@@ -21,7 +21,7 @@ class Room:
     """What a link can still start at once, beside the attempts that it has in flight."""
 
     def __init__(self, in_flight: list[Attempt]) -> None:
-        calls = sum(attempt.policy.external for attempt in in_flight)
+        calls = sum(attempt.policy.calls for attempt in in_flight)
         self._taken = len(in_flight)
         self._calls = options().concurrent_calls - calls
         # What joined a busy lane would wait behind a step that has already proved slow.
@@ -47,7 +47,7 @@ class Room:
         return 0 if self._closed else self._calls
 
     def _fits(self, change: Change, job: Job) -> bool:
-        if change.definition.plan.policy(job.ref).external:
+        if change.definition.plan.policy(job.ref).calls:
             if self._calls <= 0:
                 return False
             self._calls -= 1

@@ -1,6 +1,6 @@
 """The effects of decisions that reach beyond their own saga, in the decisions' transaction.
 
-Locks are always taken in one order: saga rows, then gates, then the lock manager's mutex.
+Locks are always taken in one order: saga rows, gates, the lock manager's mutex, the relay's.
 """
 
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from orchestrator.authoring import registry
 from orchestrator.core import effects as fx
 from orchestrator.core.triggers import Notice
-from orchestrator.execution import gatekeeper, lock_manager, starts
+from orchestrator.execution import announcements, gatekeeper, lock_manager, remote, starts
 from orchestrator.execution.change import Change
 from orchestrator.store import notices, payloads
 
@@ -20,8 +20,11 @@ def carry_out(changes: Sequence[Change]) -> set[str]:
     effects = [(c, e) for c in changes for e in c.effects if not isinstance(e, fx.Keep)]
     if not effects:
         return set()
+    announcements.publish(effects)
+    remote.send([(c, e) for c, e in effects if isinstance(e, fx.SendCommand)])
     sent = [*_tend_children(effects), *_tend_gates(effects, changes), *_tend_locks(effects)]
     notices.post(sent)
+    remote.stop([(c, e) for c, e in effects if isinstance(e, fx.StopCommand)])
     return {saga_id for saga_id, _ in sent}
 
 

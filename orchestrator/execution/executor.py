@@ -1,25 +1,36 @@
-"""Runs one attempt to its outcome."""
+"""Runs one attempt of a saga's job to its outcome."""
 
-from orchestrator.core.outcomes import Outcome
+from orchestrator.core import outcomes as o
 from orchestrator.core.state import Mode, Op
-from orchestrator.execution import failures, user_code
+from orchestrator.execution import user_code
 from orchestrator.execution.attempt import Attempt
-from orchestrator.execution.barrier import Barrier
-from orchestrator.store import db
+from orchestrator.running.barrier import Barrier
 from orchestrator.store.transactions import Series
 
 
-def execute(attempt: Attempt, series: Series) -> Outcome:
-    series.keep_only_for(attempt.policy.db, attempt.policy.timeout)
-    if attempt.policy.db is not None:
-        return Barrier(attempt, attempt.policy.db, series).run()
-    try:
-        if attempt.policy.external:
-            checking = attempt.job.mode is Mode.CHECK
-            return user_code.check(attempt) if checking else user_code.act(attempt)
-        if attempt.job.ref.op is Op.PREPARE:
-            return user_code.prepare(attempt)
-        return user_code.spawn(attempt) if attempt.step.child else user_code.judge(attempt)
-    except BaseException as error:
-        db.drop_broken_connections()
-        return failures.outcome_of(error, attempt)
+class Execution(Attempt):
+    def execute(self, series: Series) -> o.Outcome:
+        if self.policy.db is not None:
+            return self._behind_barrier(self.policy.db, series)
+        if self.policy.remote is not None:
+            return user_code.command(self)
+        if self.policy.external:
+            return user_code.check(self) if self.job.mode is Mode.CHECK else user_code.call(self)
+        if self.job.ref.op is Op.PREPARE:
+            return user_code.prepare(self)
+        return user_code.spawn(self) if self.step.child else user_code.judge(self)
+
+    def _behind_barrier(self, using: str, series: Series) -> o.Outcome:
+        job = self.job
+        # An undo is not fenced: it reverses only its own saga's effects, and must be able to.
+        fences = self.state.locks if job.ref.op is Op.DO else {}
+        barrier = Barrier(self, series, key=self.state.record_key(job), using=using, fences=fences)
+
+        def decide() -> o.Outcome:
+            if job.executions > 1 and (recorded := barrier.recorded()):
+                return recorded
+            if job.mode is Mode.SETTLE:
+                return barrier.seal(o.Absent())
+            return barrier.commit_or_refuse(lambda: user_code.act(self))
+
+        return barrier.through_outages(decide)

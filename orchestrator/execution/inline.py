@@ -6,10 +6,9 @@ from orchestrator.conf import options
 from orchestrator.core.triggers import Claim, Report
 from orchestrator.errors import DefinitionError
 from orchestrator.execution import starts, transitions
-from orchestrator.execution.attempt import Attempt
 from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
-from orchestrator.execution.executor import execute
+from orchestrator.execution.executor import Execution
 from orchestrator.execution.results import Values
 from orchestrator.store import db
 from orchestrator.store.sagas import Saga
@@ -33,9 +32,9 @@ def start_with_first_step(draft: Change, *, using: str) -> tuple[Saga | None, Ch
     with transaction.atomic(using=home):
         if first := starts.create(draft):
             return first, draft
-        attempt = Attempt(draft, draft.state.jobs[job.ref.id], Values(draft.saga.id))
+        attempt = Execution(draft, draft.state.jobs[job.ref.id], Values(draft.saga.id))
         attempt.begin()
-        report = Report(job.ref, _HOLDER, execute(attempt, Series()))
+        report = Report(job.ref, _HOLDER, attempt.run(Series()))
         if attempt.exit is not None:
             raise attempt.exit  # a worker outlives its steps, but this process is the caller's
         changes = transitions.proceed(

@@ -17,21 +17,18 @@ from orchestrator.core.triggers import Report
 from orchestrator.execution import batching, gatekeeper, results, transitions
 from orchestrator.execution.attempt import Attempt
 from orchestrator.execution.change import Change
-from orchestrator.execution.crew import Crew, Finished
 from orchestrator.execution.dispatch import dispatch
-from orchestrator.execution.threads import Threads
+from orchestrator.execution.executor import Execution
+from orchestrator.running.crew import CLAIMING_SECONDS, RECORDING_PATIENCE, Crew, supervisors
 from orchestrator.store import db, sagas, steps, writes
 from orchestrator.transport import sender
 
 logger = logging.getLogger("orchestrator")
 
-# After this long a link claims nothing more, so that its worker's other queues get their turn.
-_CLAIMING_SECONDS = 1.0
-# An outcome exists only in memory until it is recorded, so it is worth waiting out an outage.
-_RECORDING_PATIENCE = 300.0
 _CLAIMING_PATIENCE = 1.0
 
-_supervisors = Threads("saga-link", keep_connections=True)
+Finished = list[tuple[Attempt, o.Outcome]]
+
 # By queue: how many sagas are worth reading, when the last link could not start all it read.
 _appetites: dict[str, int] = {}
 _backlogged: set[str] = set()
@@ -39,14 +36,14 @@ _backlogged: set[str] = set()
 
 def run_link(queue: str, saga_ids: list[str], *, next_queue: str | None) -> list[str]:
     """Returns the sagas that go on to `next_queue`."""
-    return _supervisors.submit(lambda: Link(queue).run(saga_ids, next_queue)).result()
+    return supervisors.submit(lambda: Link(queue).run(saga_ids, next_queue)).result()
 
 
 class Link:
     def __init__(self, queue: str) -> None:
         self._queue = queue
-        self._crew = Crew(on_timing=batching.note_timing, on_late=_report_late)
-        self._claims_end_at = time.monotonic() + _CLAIMING_SECONDS
+        self._crew = Crew[Attempt](on_timing=batching.note_timing, on_late=_report_late)
+        self._claims_end_at = time.monotonic() + CLAIMING_SECONDS
         self._latest: dict[str, Change] = {}
         self._values: dict[str, results.Values] = {}
         self._holder = ""
@@ -95,7 +92,7 @@ class Link:
         except db.OUTAGES:
             if not self._claimed_for:
                 raise
-            changes = db.patiently(commit, seconds=_RECORDING_PATIENCE)
+            changes = db.patiently(commit, seconds=RECORDING_PATIENCE)
         started = self._start(changes)
         if started < len(changes) and self._left_behind(changes):
             _appetites[self._queue] = min(max(2 * started, 4), options().batch_size)
@@ -157,7 +154,7 @@ class Link:
                 previous, steer, also=guarded | self._claimed_for - set(reports)
             )
 
-        changes = db.patiently(commit, seconds=_RECORDING_PATIENCE)
+        changes = db.patiently(commit, seconds=RECORDING_PATIENCE)
         self._start(changes)
         return changes
 
@@ -182,7 +179,7 @@ class Link:
 
     def _start(self, changes: list[Change]) -> int:
         """Run the claims that committed."""
-        attempts = []
+        attempts: list[Attempt] = []
         for change in changes:
             saga_id = change.saga.id
             self._latest[saga_id] = change
@@ -193,7 +190,7 @@ class Link:
                 if isinstance(effect, Keep):
                     values.known[effect.name] = effect.value
             claimed = (job for job in change.state.jobs.values() if job.holder == self._holder)
-            attempts += [Attempt(change, job, values) for job in claimed]
+            attempts += [Execution(change, job, values) for job in claimed]
         with suppress(*db.OUTAGES):
             results.fetch((a.values, name) for a in attempts for name in a.likely_payloads())
         self._crew.start(attempts)
@@ -221,7 +218,7 @@ def _report_late(attempt: Attempt, outcome: o.Outcome) -> None:
     try:
         dispatch(
             db.patiently(
-                lambda: transitions.transact([attempt.saga.id], steer), seconds=_RECORDING_PATIENCE
+                lambda: transitions.transact([attempt.saga.id], steer), seconds=RECORDING_PATIENCE
             )
         )
     except Exception:

@@ -2,10 +2,12 @@
 
 import time
 
+from msgspec.structs import replace
+
 from orchestrator.authoring.definition import Definition
 from orchestrator.conf import options
 from orchestrator.core.effects import StartChild
-from orchestrator.core.state import Parent, State, Status
+from orchestrator.core.state import Lineage, Parent, State, Status
 from orchestrator.core.triggers import Start
 from orchestrator.errors import KeyConflict
 from orchestrator.execution.change import Change
@@ -22,19 +24,20 @@ def draft(
     priority: int,
     deadline: float | None,
     saga_id: str = "",
+    lineage: Lineage | None = None,
 ) -> Change:
     """A new saga, decided but not stored. Its times count from zero, so it needs no clock."""
     change = _blank(definition, key, stored_input, priority, saga_id or str(ids.new_id()))
-    change.apply(Start(change.saga.id, deadline=deadline))
+    change.apply(Start(change.saga.id, deadline=deadline, lineage=lineage))
     return change
 
 
 def draft_child(definition: Definition, parent: Change, start: StartChild) -> Change:
     change = _blank(definition, start.key, start.input, parent.saga.priority, start.child)
     change.saga.root = parent.saga.root
-    change.apply(
-        Start(start.child, Parent(parent.saga.id, start.job, start.seals), parent.state.locks)
-    )
+    above = Parent(parent.saga.id, start.job, start.seals)
+    lineage = replace(parent.state.origin, causation=parent.saga.id)
+    change.apply(Start(start.child, above, parent.state.locks, lineage=lineage))
     return change
 
 

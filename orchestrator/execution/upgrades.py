@@ -39,7 +39,9 @@ def _draft(saga: sagas.Saga, reason: str, actor: str) -> Change:
     what = f"{saga.name} {saga.key!r} cannot be upgraded from v{saga.version}"
     if (source := registry.runnable().get(saga.shape)) is None:
         raise WrongStatus(f"{what}: this process lacks that version as the saga started on it.")
-    targets = (d for d in reversed(registry.definitions()) if d.plan.name == saga.name)
+    targets = (
+        d for d in reversed(registry.definitions()) if d.plan.name == saga.name and d.plan.steps
+    )
     found = (
         (d, m)
         for d in targets

@@ -5,13 +5,15 @@ from itertools import islice
 from typing import Any
 
 from orchestrator.authoring import registry
-from orchestrator.authoring.codec import Codec
+from orchestrator.authoring.codec import Codec, dump_untyped
+from orchestrator.authoring.later import Callback, Command, Later
 from orchestrator.authoring.names import checked_name
 from orchestrator.core import outcomes as o
 from orchestrator.core.state import Op, bounded
 from orchestrator.errors import InvalidInput, Rejected
 from orchestrator.execution.attempt import Attempt
-from orchestrator.execution.failures import UnstorableResult
+from orchestrator.messaging import publishing
+from orchestrator.running.failures import UnstorableResult
 from orchestrator.store import ids
 
 MAX_ITEMS = 100_000
@@ -20,22 +22,50 @@ MAX_LOCKS = 1000
 
 def act(attempt: Attempt) -> o.Done:
     """Run the action, its undo or a late signal's handler."""
-    saga, code = attempt.definition.saga(attempt), attempt.code
-    if attempt.job.ref.op is Op.UNDO:
-        assert code.undo is not None
-        found = code.undo(saga, *attempt.arguments())
-        says = attempt.step.policy.external and attempt.policy.external and isinstance(found, bool)
-        return o.Done(found=found if says else None)
-    if attempt.job.ref.op is Op.LATE:
-        assert code.late is not None
-        code.late(saga, *attempt.arguments())
-        return o.Done()
-    assert code.step.action is not None
+    return _done(attempt, _invoke(attempt))
+
+
+def call(attempt: Attempt) -> o.Done | o.AwaitCallback:
+    """`act` for an external job."""
+    value = _invoke(attempt)
+    if isinstance(value, Callback) and attempt.job.ref.op is Op.DO:
+        return o.AwaitCallback(value.within.total_seconds(), attempt.outgoing)
+    return _done(attempt, value)
+
+
+def command(attempt: Attempt) -> o.Send:
+    """Work out what a remote participant is to do."""
+    value = _invoke(attempt)
+    if not isinstance(value, Command):
+        raise Rejected("invalid_command", f"{attempt.method} is remote, so it returns a Command.")
     try:
-        return _result(attempt, code.step.action(saga, *attempt.arguments()))
+        return o.Send(value.name, dump_untyped(value.data, what=f"The data of {value.name!r}"))
+    except InvalidInput as error:
+        raise Rejected("invalid_command", str(error)) from None
+
+
+def _invoke(attempt: Attempt) -> Any:
+    code, op = attempt.code, attempt.job.ref.op
+    method = code.step.action if op is Op.DO else code.undo if op is Op.UNDO else code.late
+    assert method is not None
+    try:
+        return method(attempt.definition.saga(attempt), *attempt.arguments())
     except (KeyboardInterrupt, SystemExit) as error:
         attempt.exit = error
         raise
+
+
+def _done(attempt: Attempt, value: Any) -> o.Done:
+    op, events = attempt.job.ref.op, publishing.held(attempt)
+    if isinstance(value, Later):
+        raise TypeError(
+            f"{attempt.method} returned a {type(value).__name__}. A Command needs remote=, and a "
+            "Callback the action of an external=True step."
+        )
+    if op is Op.DO:
+        return o.Done(_stored(attempt, value), None, events)
+    says = op is Op.UNDO and attempt.step.policy.external and attempt.policy.external
+    return o.Done(None, value if says and isinstance(value, bool) else None, events)
 
 
 def check(attempt: Attempt) -> o.Done | o.Absent:
@@ -47,13 +77,13 @@ def check(attempt: Attempt) -> o.Done | o.Absent:
     except Rejected:
         return o.Absent()
     if code.result.admits_none and isinstance(answer, bool):
-        return o.Done() if answer else o.Absent()
+        return _done(attempt, None) if answer else o.Absent()
     if answer is None and code.result.admits_none:
         raise TypeError(
             f"{attempt.step.name!r} itself may return None, so None from its check says nothing. "
             "Return True or False."
         )
-    return o.Absent() if answer is None else _result(attempt, answer)
+    return o.Absent() if answer is None else _done(attempt, answer)
 
 
 def judge(attempt: Attempt) -> o.Done | o.Unmet:
@@ -114,10 +144,10 @@ def _at_most(limit: int, values: Any, code: str, source: str) -> list[Any]:
     return listed
 
 
-def _result(attempt: Attempt, value: Any) -> o.Done:
+def _stored(attempt: Attempt, value: Any) -> str | None:
     if value is None and attempt.code.result.admits_none:
-        return o.Done()
-    return o.Done(_dump(attempt.code.result, value, f"The result of {attempt.step.name!r}"))
+        return None
+    return _dump(attempt.code.result, value, f"The result of {attempt.step.name!r}")
 
 
 def _dump(codec: Codec, value: Any, what: str) -> str:

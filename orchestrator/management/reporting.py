@@ -9,7 +9,7 @@ from django.core.management.base import CommandError
 from django.db import OperationalError, ProgrammingError
 from psycopg.errors import UndefinedTable
 
-from orchestrator.conf import options
+from orchestrator.store import db
 
 
 def summary(found: Counter[str], *, verb: str) -> str:
@@ -30,5 +30,5 @@ def plain_errors() -> Iterator[None]:
         if not isinstance(error.__cause__, UndefinedTable):
             raise
         raise CommandError(
-            f"The saga tables are missing. Run: manage.py migrate --database {options().database}"
+            f"The saga tables are missing. Run: manage.py migrate --database {db.main_alias()}"
         ) from error

@@ -56,19 +56,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="IdempotencyRecord",
-            fields=[
-                ("key", models.TextField(db_collation="C", primary_key=True, serialize=False)),
-                ("outcome", models.TextField()),
-                ("value", models.TextField()),
-                ("created_at", models.DateTimeField()),
-            ],
-            options={
-                "db_table": "orchestrator_idempotency_record",
-                "default_permissions": (),
-            },
-        ),
-        migrations.CreateModel(
             name="Notice",
             fields=[
                 ("id", models.BigAutoField(primary_key=True, serialize=False)),
@@ -78,19 +65,6 @@ class Migration(migrations.Migration):
             ],
             options={
                 "db_table": "orchestrator_notice",
-                "default_permissions": (),
-            },
-        ),
-        migrations.CreateModel(
-            name="OutboxMessage",
-            fields=[
-                ("id", models.BigAutoField(primary_key=True, serialize=False)),
-                ("body", models.TextField()),
-                ("error", models.TextField(db_default="")),
-                ("created_at", models.DateTimeField()),
-            ],
-            options={
-                "db_table": "orchestrator_outbox",
                 "default_permissions": (),
             },
         ),
@@ -118,6 +92,41 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Stream",
+            fields=[
+                ("key", models.TextField(db_collation="C", primary_key=True, serialize=False)),
+            ],
+            options={
+                "db_table": "orchestrator_stream",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Subscription",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "type",
+                        "queue",
+                        "subscriber",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("type", models.TextField()),
+                ("queue", models.TextField()),
+                ("subscriber", models.TextField()),
+                ("seen_at", models.DateTimeField()),
+            ],
+            options={
+                "db_table": "orchestrator_subscription",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Sweep",
             fields=[
                 ("name", models.TextField(primary_key=True, serialize=False)),
@@ -127,6 +136,91 @@ class Migration(migrations.Migration):
             options={
                 "db_table": "orchestrator_sweep",
                 "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("queue", models.TextField(db_collation="C")),
+                ("subscriber", models.TextField(db_collation="C")),
+                ("key", models.TextField(db_collation="C")),
+                ("message_id", models.TextField()),
+                ("body", models.TextField()),
+                ("sends", models.IntegerField(db_default=0)),
+                ("created_at", models.DateTimeField()),
+                ("due_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "db_table": "orchestrator_delivery",
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["key", "subscriber", "queue", "id"], name="delivery_line"),
+                    models.Index(
+                        condition=models.Q(("due_at__isnull", False)),
+                        fields=["queue", "due_at"],
+                        name="delivery_due",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="IdempotencyRecord",
+            fields=[
+                ("key", models.TextField(db_collation="C", primary_key=True, serialize=False)),
+                ("outcome", models.TextField()),
+                ("value", models.TextField()),
+                ("origin", models.TextField(db_default="")),
+                ("created_at", models.DateTimeField()),
+            ],
+            options={
+                "db_table": "orchestrator_idempotency_record",
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("key__gt", "event:"), ("key__lt", "event;")),
+                        fields=["created_at"],
+                        name="record_of_event",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="InboxMessage",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("record", models.TextField(db_collation="C", unique=True)),
+                ("subscriber", models.TextField(db_collation="C")),
+                ("key", models.TextField(db_collation="C")),
+                ("type", models.TextField()),
+                ("body", models.TextField()),
+                ("status", models.TextField()),
+                ("holder", models.TextField(db_default="")),
+                ("tries", models.TextField(db_default="{}")),
+                ("received_at", models.DateTimeField()),
+                ("due_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "db_table": "orchestrator_inbox",
+                "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["subscriber", "key", "id"], name="inbox_line"),
+                    models.Index(
+                        condition=models.Q(("due_at__isnull", False)),
+                        fields=["subscriber", "due_at"],
+                        name="inbox_due",
+                    ),
+                    models.Index(
+                        condition=models.Q(("status", "dead")), fields=["id"], name="inbox_dead"
+                    ),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("status", "behind"), _negated=True),
+                        fields=("subscriber", "key"),
+                        name="inbox_one_head",
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -151,6 +245,21 @@ class Migration(migrations.Migration):
                         fields=["resource", "-holding", "rank", "ticket"], name="lock_queue"
                     )
                 ],
+            },
+        ),
+        migrations.CreateModel(
+            name="OutboxMessage",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("key", models.TextField(db_collation="C")),
+                ("body", models.TextField()),
+                ("error", models.TextField(db_default="")),
+                ("created_at", models.DateTimeField()),
+            ],
+            options={
+                "db_table": "orchestrator_outbox",
+                "default_permissions": (),
+                "indexes": [models.Index(fields=["key", "id"], name="outbox_line")],
             },
         ),
         migrations.CreateModel(
@@ -182,6 +291,7 @@ class Migration(migrations.Migration):
                 ("revision", models.IntegerField()),
                 ("parent_id", models.UUIDField(null=True)),
                 ("root_id", models.UUIDField(null=True)),
+                ("correlation_id", models.TextField(db_default="")),
                 ("late_signals", models.IntegerField(db_default=0)),
                 ("lock_count", models.IntegerField(db_default=0)),
                 ("input", models.TextField()),
@@ -221,6 +331,11 @@ class Migration(migrations.Migration):
                         condition=models.Q(("root_id__isnull", False)),
                         fields=["root_id"],
                         name="saga_root",
+                    ),
+                    models.Index(
+                        condition=models.Q(("correlation_id", ""), _negated=True),
+                        fields=["correlation_id"],
+                        name="saga_correlation",
                     ),
                     models.Index(
                         condition=models.Q(("ended_at__isnull", False), ("pruned", False)),
@@ -307,5 +422,13 @@ class Migration(migrations.Migration):
             ],
             reverse_sql=migrations.RunSQL.noop,
             hints={"model_name": "sagarun"},
+        ),
+        migrations.RunSQL(
+            sql=[
+                "ALTER TABLE orchestrator_delivery SET (autovacuum_vacuum_scale_factor = 0.002, autovacuum_vacuum_threshold = 5000)",
+                "ALTER TABLE orchestrator_inbox SET (autovacuum_vacuum_scale_factor = 0.002, autovacuum_vacuum_threshold = 5000)",
+            ],
+            reverse_sql=migrations.RunSQL.noop,
+            hints={"model_name": "delivery"},
         ),
     ]

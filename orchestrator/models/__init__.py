@@ -6,14 +6,17 @@ a lookup to every insert, and would make a notice to a saga wait for that saga's
 
 from orchestrator.models.gates import Gate
 from orchestrator.models.locks import LockRequest, SemanticLock
+from orchestrator.models.messages import Delivery, InboxMessage, Stream, Subscription
 from orchestrator.models.sagas import HistoryEntry, Notice, Payload, SagaRun, StepRun, Sweep
 from orchestrator.models.services import Fence, IdempotencyRecord, OutboxMessage
 
 __all__ = [
+    "Delivery",
     "Fence",
     "Gate",
     "HistoryEntry",
     "IdempotencyRecord",
+    "InboxMessage",
     "LockRequest",
     "Notice",
     "OutboxMessage",
@@ -21,5 +24,7 @@ __all__ = [
     "SagaRun",
     "SemanticLock",
     "StepRun",
+    "Stream",
+    "Subscription",
     "Sweep",
 ]

@@ -21,6 +21,7 @@ class SagaRun(models.Model):
     revision = models.IntegerField()
     parent_id = models.UUIDField(null=True)
     root_id = models.UUIDField(null=True)
+    correlation_id = models.TextField(db_default="")  # empty if it is the saga's own id
     late_signals = models.IntegerField(db_default=0)  # not yet handled or dismissed
     lock_count = models.IntegerField(db_default=0)
     input = models.TextField()
@@ -41,6 +42,9 @@ class SagaRun(models.Model):
             models.Index(fields=["id"], name="saga_holding_locks", condition=Q(lock_count__gt=0)),
             models.Index(fields=["id"], name="saga_late_signals", condition=Q(late_signals__gt=0)),
             models.Index(fields=["root_id"], name="saga_root", condition=Q(root_id__isnull=False)),
+            models.Index(
+                fields=["correlation_id"], name="saga_correlation", condition=~Q(correlation_id="")
+            ),
             models.Index(
                 fields=["ended_at"],
                 name="saga_ended",

@@ -8,7 +8,7 @@ from orchestrator.observability.wording import subject
 
 logger = logging.getLogger("orchestrator")
 
-_NOTABLE = frozenset({e.Parked, e.Strayed, e.SucceededLate, e.TooLate, e.Turned})
+_NOTABLE = frozenset({e.Parked, e.Strayed, e.SucceededLate, e.TooLate, e.Turned, e.WentQuiet})
 
 
 def committed(name: str, saga_id: str, events: Iterable[e.Event]) -> None:
@@ -23,5 +23,7 @@ def committed(name: str, saga_id: str, events: Iterable[e.Event]) -> None:
                 logger.warning("%s: %s reported a late success.", saga, subject(job))
             case e.TooLate(cause):
                 logger.warning("%s cannot be undone any more (%r).", saga, cause.code)
+            case e.WentQuiet():
+                logger.warning("%s is stuck: its next event is overdue.", saga)
             case e.Turned(cause):
                 logger.info("%s is being undone (%r).", saga, cause.code)

@@ -7,6 +7,7 @@ _VERDICTS = {
     None: "",
     Verdict.FOUND: ": it found the effect and reversed it",
     Verdict.NOTHING: ": there was nothing to reverse",
+    Verdict.BARRED: ": the action never happened, and now cannot",
     Verdict.SILENT: ", without saying whether it found anything",
 }
 _MODES = {
@@ -42,6 +43,10 @@ def _about_job(event: e.Event) -> str:
             return f"queued on {event.queue}" if event.queue else "queued"
         case e.AttemptStarted():
             return "started"
+        case e.CommandSent():
+            return f"sent the command {event.name}"
+        case e.AwaitingCallback():
+            return "is waiting for its callback"
         case e.HandedBack():
             return "was handed back before it began"
         case e.AttemptFailed():
@@ -95,6 +100,16 @@ def _about_saga(event: e.Event) -> str:
             )
         case e.Extended():
             return "has a new deadline"
+        case e.Published() if event.on_success:
+            return f"{event.step} will publish {_listed(event.types)} on success"
+        case e.Published():
+            return f"{event.step} published {_listed(event.types)}"
+        case e.Observed():
+            return f"{event.type} from {event.source}" + (
+                f" ({event.failure})" if event.failure else ""
+            )
+        case e.TimeoutPublished():
+            return f"published {event.type}"
         case e.Upgraded():
             return f"moved to v{event.version}"
         case e.LocksTaken():

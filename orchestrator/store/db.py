@@ -7,7 +7,14 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
-from django.db import Error, InterfaceError, InternalError, OperationalError, connections
+from django.db import (
+    DEFAULT_DB_ALIAS,
+    Error,
+    InterfaceError,
+    InternalError,
+    OperationalError,
+    connections,
+)
 from django.db import transaction as django_transaction
 from psycopg import IsolationLevel
 
@@ -56,6 +63,19 @@ def transaction(using: str | None = None) -> Transaction:
         idle_ms=_ENGINE_IDLE_MS,
         isolation=IsolationLevel.READ_COMMITTED,
     )
+
+
+def aliases() -> list[str]:
+    """The databases that may have the engine's service tables."""
+    return [
+        connection.alias
+        for connection in connections.all()
+        if connection.vendor == "postgresql" and not connection.settings_dict["TEST"]["MIRROR"]
+    ]
+
+
+def main_alias() -> str:
+    return options().saga_database or DEFAULT_DB_ALIAS
 
 
 def in_transaction(using: str) -> bool:

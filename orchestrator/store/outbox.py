@@ -1,16 +1,17 @@
-"""A service database's outbox."""
+"""The starts and notices that wait in a service's database."""
 
 from collections.abc import Collection
+from datetime import datetime
 
 from orchestrator.store import db
 
 
-def add(body: str, *, using: str) -> int:
+def add(key: str, body: str, *, using: str) -> int:
     sql = (
-        "INSERT INTO orchestrator_outbox (body, created_at) "
-        "VALUES (%(body)s, statement_timestamp()) RETURNING id"
+        "INSERT INTO orchestrator_outbox (key, body, created_at) "
+        "VALUES (%(key)s, %(body)s, statement_timestamp()) RETURNING id"
     )
-    return int(db.fetch(sql, {"body": body}, using=using)[0][0])
+    return int(db.fetch(sql, {"key": key, "body": body}, using=using)[0][0])
 
 
 def pending(*, after: int, limit: int, using: str) -> list[tuple[int, str]]:
@@ -22,8 +23,27 @@ def pending(*, after: int, limit: int, using: str) -> list[tuple[int, str]]:
     )
 
 
-def lock(message_id: int, *, using: str) -> bool:
-    sql = "SELECT FROM orchestrator_outbox WHERE id = %(id)s AND error = '' FOR UPDATE SKIP LOCKED"
+def lock_if_next(message_id: int, *, using: str) -> bool:
+    """Whether it is now this transaction's, and no message with its key is before it."""
+    sql = """
+        SELECT FROM orchestrator_outbox m WHERE id = %(id)s AND error = '' AND NOT EXISTS (
+            SELECT FROM orchestrator_outbox WHERE key = m.key AND id < m.id AND error = '')
+        FOR UPDATE SKIP LOCKED
+    """
+    return bool(db.run(sql, {"id": message_id}, using=using))
+
+
+def dead(after: int, *, limit: int, using: str) -> list[tuple[int, str, str, str, datetime]]:
+    return db.fetch(
+        "SELECT id, key, body, error, created_at FROM orchestrator_outbox "
+        "WHERE error <> '' AND id > %(after)s ORDER BY id LIMIT %(limit)s",
+        {"after": after, "limit": limit},
+        using=using,
+    )
+
+
+def revive(message_id: int, *, using: str) -> bool:
+    sql = "UPDATE orchestrator_outbox SET error = '' WHERE id = %(id)s AND error <> ''"
     return bool(db.run(sql, {"id": message_id}, using=using))
 
 

@@ -1,6 +1,6 @@
-"""Reading results and items."""
+"""Results, items and the other values that a saga keeps by name."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from orchestrator.store import db
 
@@ -19,3 +19,31 @@ def read(wanted: Collection[tuple[str, str]]) -> dict[tuple[str, str], str]:
         {"wanted": db.as_json(list(wanted))},
     )
     return {(saga_id, name): value for saga_id, name, value in rows}
+
+
+def keep_first(saga_id: str, name: str, value: str) -> str:
+    """Store a value unless the name has one, and return the one that stands."""
+    rows = db.fetch(
+        """
+        INSERT INTO orchestrator_payload AS p (saga_id, name, value)
+        VALUES (%(id)s, %(name)s, %(value)s)
+        ON CONFLICT (saga_id, name) DO UPDATE SET value = p.value RETURNING value
+        """,
+        {"id": saga_id, "name": name, "value": value},
+    )
+    return str(rows[0][0])
+
+
+def take(wanted: Sequence[tuple[str, str]]) -> list[str]:
+    """Remove and return the values by (saga id, prefix of the name), in that order and by name."""
+    rows = db.fetch(
+        """
+        DELETE FROM orchestrator_payload p
+        USING json_array_elements(%(wanted)s::json) WITH ORDINALITY AS w(pair, place)
+        WHERE p.saga_id = (pair->>0)::uuid AND p.saga_id = ANY(%(ids)s::uuid[])
+          AND starts_with(p.name, pair->>1)
+        RETURNING place, name, value
+        """,
+        {"wanted": db.as_json(wanted), "ids": db.array(saga_id for saga_id, _ in wanted)},
+    )
+    return [value for _, _, value in sorted(rows)]

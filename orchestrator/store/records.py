@@ -1,6 +1,7 @@
 """Idempotency records and fences, in a service's database."""
 
 from collections.abc import Collection, Mapping
+from datetime import timedelta
 
 from django.db import IntegrityError
 from psycopg.errors import UniqueViolation
@@ -9,19 +10,20 @@ from orchestrator.store import db
 from orchestrator.store.transactions import Series
 
 _TABLE = "orchestrator_idempotency_record"
+EVENT_PREFIX = "event:"
 
 
 class Taken(Exception):
     """Another attempt has written the record first. The transaction must roll back."""
 
 
-def commit_with(series: Series, key: str, outcome: str, value: str) -> None:
+def commit_with(series: Series, key: str, outcome: str, value: str, origin: str) -> None:
     """Write a record as the last statement of the open transaction."""
     try:
         series.finish(
-            b"INSERT INTO orchestrator_idempotency_record (key, outcome, value, created_at) "
-            b"VALUES (%s, %s, %s, now())",
-            *(key, outcome, value),
+            b"INSERT INTO orchestrator_idempotency_record "
+            b"(key, outcome, value, origin, created_at) VALUES (%s, %s, %s, %s, now())",
+            *(key, outcome, value, origin),
         )
     except IntegrityError as error:
         # The step's own deferred constraints fail here too.
@@ -31,19 +33,69 @@ def commit_with(series: Series, key: str, outcome: str, value: str) -> None:
         raise
 
 
+def overwrite(key: str, outcome: str, value: str, origin: str, *, using: str) -> bool:
+    """Write a record, or replace one that says "abandoned": an external effect is a fact."""
+    return bool(
+        db.run(
+            """
+            INSERT INTO orchestrator_idempotency_record AS r (
+                key, outcome, value, origin, created_at)
+            VALUES (%(key)s, %(outcome)s, %(value)s, %(origin)s, statement_timestamp())
+            ON CONFLICT (key) DO UPDATE SET outcome = excluded.outcome, value = excluded.value
+            WHERE r.outcome = 'abandoned'
+            """,
+            {"key": key, "outcome": outcome, "value": value, "origin": origin},
+            using=using,
+        )
+    )
+
+
 def read(key: str, *, using: str) -> tuple[str, str] | None:
     sql = "SELECT outcome, value FROM orchestrator_idempotency_record WHERE key = %(key)s"
     return next(iter(db.fetch(sql, {"key": key}, using=using)), None)
 
 
-def keys_between(after: str, before: str, *, limit: int, using: str) -> list[str]:
+def keys_between(after: str, before: str, *, limit: int, using: str) -> dict[str, str]:
+    """Each with its origin."""
     rows = db.fetch(
-        "SELECT key FROM orchestrator_idempotency_record "
+        "SELECT key, origin FROM orchestrator_idempotency_record "
         "WHERE key > %(after)s AND key < %(before)s ORDER BY key LIMIT %(limit)s",
         {"after": after, "before": before, "limit": limit},
         using=using,
     )
-    return [key for (key,) in rows]
+    return dict(rows)
+
+
+_OLD_EVENTS = """
+    FROM orchestrator_idempotency_record r WHERE key > 'event:' AND key < 'event;'
+    AND created_at < statement_timestamp() - %(age)s
+    AND NOT EXISTS (SELECT FROM orchestrator_inbox WHERE record = r.key)
+"""
+
+
+def count_of_events(age: timedelta, *, using: str) -> int:
+    return int(db.fetch(f"SELECT count(*) {_OLD_EVENTS}", {"age": age}, using=using)[0][0])
+
+
+def delete_of_events(age: timedelta, *, limit: int, using: str) -> int:
+    return db.run(
+        "DELETE FROM orchestrator_idempotency_record WHERE key = ANY(ARRAY("
+        f"SELECT key {_OLD_EVENTS} LIMIT %(limit)s FOR UPDATE SKIP LOCKED))",
+        {"age": age, "limit": limit},
+        using=using,
+    )
+
+
+def delete_remote(saga_ids: Collection[str], *, using: str) -> int:
+    """Remove the records of the commands that these sagas sent."""
+    return db.run(
+        """
+        DELETE FROM orchestrator_idempotency_record r USING unnest(%(ids)s::text[]) AS saga
+        WHERE r.key > saga || ':' AND r.key < saga || ';' AND r.origin <> ''
+        """,
+        {"ids": list(saga_ids)},
+        using=using,
+    )
 
 
 def delete(keys: list[str], saga_ids: Collection[str], *, using: str) -> int:

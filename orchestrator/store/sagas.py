@@ -108,6 +108,10 @@ def children_of(saga: Saga) -> list[Saga]:
     return _select(where, {"root": saga.root, "id": saga.id})
 
 
+def descendants_of(root: Saga) -> list[Saga]:
+    return _select("WHERE s.root_id = %(root)s ORDER BY s.created_at", {"root": root.id})
+
+
 def is_stale(saga_id: str, revision: int) -> bool:
     """Whether the saga has a notice waiting, or has moved on from `revision`."""
     rows = db.fetch(

@@ -54,10 +54,10 @@ _CREATE = f"""
     WITH saved AS (
         INSERT INTO orchestrator_saga (
             id, key_hash, key, name, version, shape, priority, status, revision, input, state,
-            parent_id, root_id, created_at, updated_at, wake_at)
+            parent_id, root_id, correlation_id, created_at, updated_at, wake_at)
         VALUES (
             %(id)s, %(key_hash)s, %(key)s, %(name)s, %(version)s, %(shape)s, %(priority)s,
-            %(status)s, %(revision)s, %(input)s, %(state)s, %(parent)s, %(root)s,
+            %(status)s, %(revision)s, %(input)s, %(state)s, %(parent)s, %(root)s, %(correlation)s,
             statement_timestamp(), statement_timestamp(),
             statement_timestamp() + %(wake)s::float8 * interval '1s')
         ON CONFLICT DO NOTHING
@@ -124,6 +124,7 @@ def create(change: Written, key_hash: UUID) -> bool:
             "input": saga.input,
             "parent": state.parent and state.parent.id,
             "root": state.parent and saga.root,
+            "correlation": state.lineage.correlation if state.lineage else "",
             "status": state.status.value,
             "revision": state.events,
             "state": db.as_json(state),
@@ -228,7 +229,9 @@ def _show_live(row: _StepRow, job: Job, now: float) -> None:
     row.queue = job.queue
     row.attempts = job.attempts if job.mode is Mode.RUN else 0
     row.error = str(job.error) if job.error else ""
-    if job.holder is not None:
+    if job.sent:
+        row.status, row.due = "sent", job.reply_by
+    elif job.holder is not None:
         row.status, row.holder = "running", job.holder
         row.due = now + options().lease.total_seconds()
     elif job.mode is Mode.PARKED:

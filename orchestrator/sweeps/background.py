@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from orchestrator.execution.threads import Threads
+from orchestrator.running.threads import Threads
 from orchestrator.store import db
 
 logger = logging.getLogger("orchestrator")

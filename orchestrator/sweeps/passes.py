@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
-from django.db import Error, connections
+from django.db import Error
 
 from orchestrator.store import db, outbox
 
@@ -23,14 +23,6 @@ def in_batches(values: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
-def postgres_aliases() -> list[str]:
-    return [
-        connection.alias
-        for connection in connections.all()
-        if connection.vendor == "postgresql" and not connection.settings_dict["TEST"]["MIRROR"]
-    ]
-
-
 def in_service_database(work: Callable[[str], Counter[str]], alias: str) -> Counter[str]:
     return work(alias) if outbox.exists(using=alias) else Counter()
 
@@ -38,7 +30,7 @@ def in_service_database(work: Callable[[str], Counter[str]], alias: str) -> Coun
 def each_service_database(work: Callable[[str], Counter[str]]) -> Counter[str]:
     """Run `work` on every database with the engine's tables. One that is down stops no other."""
     found: Counter[str] = Counter()
-    for alias in postgres_aliases():
+    for alias in db.aliases():
         try:
             found += in_service_database(work, alias)
         except Error as error:

@@ -6,7 +6,7 @@ from orchestrator.authoring import registry
 from orchestrator.conf import options
 from orchestrator.core.outcomes import Lost
 from orchestrator.core.triggers import Report
-from orchestrator.execution import relay, transitions
+from orchestrator.execution import transitions
 from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
 from orchestrator.store import notices, sagas, steps
@@ -34,10 +34,6 @@ def recover(*, dry_run: bool = False, spare_leases: bool = False) -> Counter[str
         for batch in in_batches({*overdue, *addressed}, options().batch_size):
             dispatch(transitions.transact(batch))
     return found
-
-
-def relay_outbox(using: str, *, dry_run: bool = False) -> Counter[str]:
-    return Counter(outbox_messages=relay.relay_pending(using, limit=LIMIT, dry_run=dry_run))
 
 
 def take_over(leases: list[tuple[str, str, str]]) -> None:

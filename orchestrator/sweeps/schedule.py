@@ -13,13 +13,14 @@ from django.db import reset_queries
 
 from orchestrator.authoring import registry
 from orchestrator.conf import options
-from orchestrator.store import db, outbox, sagas, steps, sweeps
-from orchestrator.sweeps import background
+from orchestrator.messaging import announcing
+from orchestrator.store import db, sagas, steps, sweeps
+from orchestrator.sweeps import background, messages
 from orchestrator.sweeps.lock_upkeep import tend_locks
 from orchestrator.sweeps.marks import clear_orphaned_marks
-from orchestrator.sweeps.passes import each_service_database, in_service_database, postgres_aliases
+from orchestrator.sweeps.passes import each_service_database, in_service_database
 from orchestrator.sweeps.pruning import prune
-from orchestrator.sweeps.recovery import recover, relay_outbox
+from orchestrator.sweeps.recovery import recover
 from orchestrator.transport import sender
 from orchestrator.transport.chains import broker_queue
 
@@ -28,6 +29,8 @@ logger = logging.getLogger("orchestrator")
 # Counts that mean a pass could not do all its work.
 FAULTS = ("unreachable_broker", "unreachable_databases", "errors")
 
+_next_at: dict[str, float] = {}
+
 
 def tidy(*, dry_run: bool = False) -> Counter[str]:
     return (
@@ -35,14 +38,8 @@ def tidy(*, dry_run: bool = False) -> Counter[str]:
         + clear_orphaned_marks(dry_run=dry_run)
         + _report_stranded()
         + _report_unserved()
-        + each_service_database(_report_dead_letters)
+        + each_service_database(messages.report)
     )
-
-
-def _report_dead_letters(using: str) -> Counter[str]:
-    if count := outbox.count_dead(using=using):
-        logger.warning("The outbox in %r holds %s dead letters.", using, count)
-    return Counter(dead_letters=count)
 
 
 def _report_unserved() -> Counter[str]:
@@ -106,13 +103,28 @@ def tick(name: str, *, intervals_missed: float = 0.5) -> None:
 
 def keep_watch() -> None:
     """Relay the outboxes, and run the sweeps that beat has let slip or given to other code."""
-    for alias in postgres_aliases():
-        relay = partial(in_service_database, relay_outbox, alias)
+    for alias in db.aliases():
+        relay = partial(in_service_database, messages.move_messages, alias)
         background.start(f"relay {alias}", relay, keep_connections=True)
+    if _is_time_for("announce", intervals()["tidy"]):
+        background.start("announce", announcing.announce)
+    if not options().coordinates:
+        # With no saga database to take turns in, each worker runs these by its own clock.
+        if _is_time_for("report", intervals()["tidy"]):
+            background.start("report", partial(each_service_database, messages.report))
+        if _is_time_for("prune", intervals()["prune"]):
+            background.start("prune", prune)
+        return
     ages = db.patiently(sweeps.ages, seconds=0)
     for name, interval in intervals().items():
         if ages.get(_row_name(name), timedelta.max) > 1.25 * interval:
             tick(name, intervals_missed=1.25)
+
+
+def _is_time_for(name: str, interval: timedelta) -> bool:
+    if due := time.monotonic() >= _next_at.get(name, 0.0):
+        _next_at[name] = time.monotonic() + interval.total_seconds()
+    return due
 
 
 def _row_name(name: str) -> str:
@@ -124,7 +136,10 @@ def _row_name(name: str) -> str:
 
 def reconcile(*, dry_run: bool, thorough: bool = True) -> Counter[str]:
     """One pass for the command, which also waits until its messages are out."""
-    found = recover(dry_run=dry_run) + each_service_database(partial(relay_outbox, dry_run=dry_run))
+    found = each_service_database(partial(messages.move_messages, dry_run=dry_run))
+    if not options().coordinates:
+        return found + each_service_database(messages.report)
+    found = recover(dry_run=dry_run) + found
     if thorough:
         found += tidy(dry_run=dry_run)
     if not sender.flush(timeout=10):

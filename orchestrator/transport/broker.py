@@ -36,6 +36,19 @@ class Broker:
         with self._connected() as connection:
             chains.publish(route, saga_ids, connection=connection, countdown=countdown)
 
+    def post(self, task: str, queue: str, text: str) -> None:
+        with self._connected() as connection:
+            # Celery would copy the start of the payload into a header, which workers log.
+            current_app.send_task(
+                task,
+                (text,),
+                queue=queue,
+                argsrepr="(...)",
+                ignore_result=True,
+                retry=False,
+                connection=connection,
+            )
+
     def has_room(self, queue: str) -> bool:
         """Whether to send another message. If not, the work waits in Postgres.
 

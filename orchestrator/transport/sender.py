@@ -127,11 +127,30 @@ def ring_later(queue: str, delay: float) -> None:
         _sender.add_alarm(queue, delay)
 
 
+class Unreachable(Exception):
+    """The broker did not take a message, or may not have."""
+
+
+def post(task: str, queue: str, text: str) -> None:
+    """Send a message in the wire format now, from this thread."""
+    try:
+        _sender.broker.post(task, queue, text)
+    except Exception as error:
+        raise Unreachable(repr(error)) from error
+
+
+def has_room(queue: str) -> bool:
+    try:
+        return _sender.broker.has_room(queue)
+    except Exception as error:
+        raise Unreachable(repr(error)) from error
+
+
 def may_pass_on(queue: str) -> bool:
     """Whether a chain may go on to this queue."""
     try:
-        return _sender.healthy and _sender.broker.has_room(queue)
-    except Exception:
+        return _sender.healthy and has_room(queue)
+    except Unreachable:
         return False
 
 

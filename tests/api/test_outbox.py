@@ -9,7 +9,7 @@ import pytest
 from django.db import connections, transaction
 
 from orchestrator import InvalidInput, KeyConflict, RunNotFound, WrongTransaction
-from orchestrator.execution import relay
+from orchestrator.execution import handover
 from orchestrator.models import Notice, OutboxMessage
 from tests.api.tools import leave_in_outbox, snapshot
 from tests.lab.sagas import Local
@@ -73,7 +73,7 @@ class TestWithNoWorker:
         start_from_inventory(Script({"a": ["reject"]}))
         leave_in_outbox(lambda: Local.start(Script(), key="next", using="inventory"))
 
-        assert relay.relay_pending("inventory", limit=10) == 1
+        assert handover.deliver_pending("inventory", limit=10) == 1
         assert "different input" in OUTBOX.get().error
         assert "dead letter" in caplog.text
         assert [run.id for run in Local.runs()] == [first.id, Local.get("next").id]
@@ -91,7 +91,7 @@ class TestWithNoWorker:
             run = start_from_inventory()
             transaction.set_rollback(True)
 
-        assert relay.relay_pending("inventory", limit=10) == 1
+        assert handover.deliver_pending("inventory", limit=10) == 1
         assert Local.get("k").id == run.id
 
     def test_a_cancel_does_not_overtake_its_start(self):
@@ -100,13 +100,13 @@ class TestWithNoWorker:
         )
 
         def sweep():
-            relay.relay_pending("inventory", limit=10)
+            handover.deliver_pending("inventory", limit=10)
             connections.close_all()
 
         with transaction.atomic(using="inventory"), ThreadPoolExecutor() as elsewhere:
             OUTBOX.select_for_update().earliest("id")  # another relay is carrying the start
             elsewhere.submit(sweep).result()
-        relay.relay_pending("inventory", limit=10)
+        handover.deliver_pending("inventory", limit=10)
 
         assert not OUTBOX.exists()
         assert Notice.objects.get().saga_id == Local.get("k").id
@@ -121,10 +121,12 @@ class TestWithNoWorker:
         assert "No local saga has the key 'k'" in OUTBOX.get().error
 
     def test_a_message_from_a_newer_release_waits_and_holds_up_nothing(self):
-        OUTBOX.create(body='{"kind": "not_invented_yet"}', created_at="2030-01-01T00:00Z")
+        OUTBOX.create(
+            key="other", body='{"kind": "not_invented_yet"}', created_at="2030-01-01T00:00Z"
+        )
         leave_in_outbox(lambda: Local.start(Script(), key="k", using="inventory"))
 
-        assert relay.relay_pending("inventory", limit=10) == 1
+        assert handover.deliver_pending("inventory", limit=10) == 1
         assert Local.get("k").status == "pending"
         assert OUTBOX.get().error == ""
 

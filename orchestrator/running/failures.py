@@ -1,4 +1,4 @@
-"""What an exception from a step means."""
+"""What an exception from a user's code means."""
 
 import logging
 import traceback
@@ -9,19 +9,22 @@ from orchestrator.authoring.names import storable
 from orchestrator.core import outcomes as o
 from orchestrator.core.state import Failure, bounded
 from orchestrator.errors import GiveUp, Rejected, StartOver, TryAgain
-from orchestrator.execution.attempt import Attempt, EngineOutage
-from orchestrator.observability.wording import subject
+from orchestrator.scope import Scope
 
 logger = logging.getLogger("orchestrator")
 
 _CODE, _MESSAGE, _TRACEBACK = 100, 1000, 4000
 
 
+class EngineOutage(Exception):
+    """The saga database failed under a step, which costs the step none of its attempts."""
+
+
 class UnstorableResult(Exception):
     pass
 
 
-def outcome_of(error: BaseException, attempt: Attempt) -> o.Outcome:
+def outcome_of(error: BaseException, attempt: Scope) -> o.Outcome:
     match error:
         case Rejected():
             return o.Refused(refusal(error))
@@ -33,8 +36,9 @@ def outcome_of(error: BaseException, attempt: Attempt) -> o.Outcome:
         case EngineOutage():
             return disrupted(error, began=True)
     logger.warning(
-        "Saga %s %s: attempt %s of %s raised.",
-        *(attempt.saga.name, attempt.saga.id, attempt.job.attempts, subject(attempt.job.ref)),
+        "%s %s: attempt %s of %s raised.",
+        attempt.kind.capitalize(),
+        *(f"{attempt.owner} {attempt.saga_id}".strip(), attempt.number, attempt.method),
         exc_info=error,
     )
     if isinstance(error, UnstorableResult):
@@ -54,7 +58,7 @@ def disrupted(error: BaseException, *, began: bool) -> o.Disrupted:
     return o.Disrupted(failure("database_unavailable", error), began)
 
 
-def timed_out(attempt: Attempt) -> o.Errored:
+def timed_out(attempt: Scope) -> o.Errored:
     return o.Errored(Failure("timeout", f"no outcome within {attempt.policy.timeout:g} s"))
 
 

@@ -8,6 +8,7 @@ from orchestrator.authoring import registry
 from orchestrator.authoring.names import storable
 from orchestrator.conf import options
 from orchestrator.core.events import Tagged
+from orchestrator.core.state import Lineage
 from orchestrator.core.triggers import Notice
 from orchestrator.errors import KeyConflict, RunNotFound
 from orchestrator.execution import inbox, starts
@@ -25,6 +26,7 @@ class StartSaga(Tagged, frozen=True):
     input: str
     priority: int = 0
     deadline: float | None = None
+    lineage: Lineage | None = None
 
 
 class NotifySaga(Tagged, frozen=True):
@@ -38,12 +40,17 @@ _MESSAGE: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 
 
 def send(message: Message, *, using: str, label: object = None) -> None:
-    message_id = outbox.add(db.as_json(message), using=using)
+    message_id = outbox.add(message.key, db.as_json(message), using=using)
     # If this fails or the process dies first, the sweep delivers it.
     db.after_commit(lambda: _deliver(message_id, message, using), using=using, label=label)
 
 
-def relay_pending(using: str, *, limit: int, dry_run: bool = False) -> int:
+def describe(body: str) -> str:
+    message = _MESSAGE.decode(body)
+    return "start" if isinstance(message, StartSaga) else f"{message.notice.kind} of {message.name}"
+
+
+def deliver_pending(using: str, *, limit: int, dry_run: bool = False) -> int:
     """Deliver what was left behind, passing over starts of sagas that this process lacks."""
     delivered = after = 0
     while delivered < limit and (rows := outbox.pending(after=after, limit=_PAGE, using=using)):
@@ -64,24 +71,16 @@ def _deliver(message_id: int, message: Message, using: str) -> bool:
     if db.in_transaction(options().database):
         return False  # delivering now would tie it to a transaction that may yet roll back
     with db.transaction(using):
-        if not outbox.lock(message_id, using=using):
+        if not outbox.lock_if_next(message_id, using=using):
             return False
-        # Read before the saga is looked for, so that a start cannot slip between the two.
-        may_be_early = isinstance(message, NotifySaga) and _has_earlier(message_id, using)
         try:
             _carry_over(message)
         except (KeyConflict, RunNotFound) as error:
-            if may_be_early:
-                return False  # its saga's start may be among those, in another process's hands
             logger.error("Outbox message %s in %r is a dead letter: %s", message_id, using, error)
             outbox.bury(message_id, storable(str(error)), using=using)
         else:
             outbox.delete([message_id], using=using)
     return True
-
-
-def _has_earlier(message_id: int, using: str) -> bool:
-    return any(first < message_id for first, _ in outbox.pending(after=0, limit=1, using=using))
 
 
 def _carry_over(message: Message) -> None:
@@ -95,6 +94,7 @@ def _carry_over(message: Message) -> None:
                 priority=message.priority,
                 deadline=message.deadline,
                 saga_id=message.id,
+                lineage=message.lineage,
             )
         )
     elif saga := sagas.by_key_hash(ids.key_hash(message.name, message.key)):

@@ -1,4 +1,4 @@
-"""The threads that run one link's attempts, while the link itself stays free to supervise.
+"""The threads that run one task's attempts, while the task itself stays free to supervise.
 
 External calls each get a thread, so none queues behind another. Database steps and preparations
 take turns in one lane, on one kept connection.
@@ -9,14 +9,18 @@ import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from typing import Generic, TypeVar
 
 from orchestrator.core import outcomes as o
-from orchestrator.execution import failures
-from orchestrator.execution.attempt import Attempt
-from orchestrator.execution.executor import execute
-from orchestrator.execution.threads import Threads
+from orchestrator.running import failures
+from orchestrator.running.threads import Threads
+from orchestrator.running.work import Work
 from orchestrator.store.transactions import Series
 
+# After this long a task claims nothing more, so that its worker's other queues get their turn.
+CLAIMING_SECONDS = 1.0
+# An outcome exists only in memory until it is recorded, so it is worth waiting out an outage.
+RECORDING_PATIENCE = 300.0
 # What waits in the lane for this long is handed back for another worker to take.
 LANE_BUDGET = 0.25
 # A finished call waits this long for others, so that they are recorded together.
@@ -25,34 +29,36 @@ _LINGER = 0.01
 _lanes = Threads("saga-lane", keep_connections=True)
 _calls = Threads("saga-call", keep_connections=False)
 
-Finished = list[tuple[Attempt, o.Outcome]]
+supervisors = Threads("saga-link", keep_connections=True)
+
+W = TypeVar("W", bound=Work)
 
 
-class Crew:
+class Crew(Generic[W]):
     def __init__(
         self,
         *,
-        on_timing: Callable[[Attempt, float], None],
-        on_late: Callable[[Attempt, o.Outcome], None],
+        on_late: Callable[[W, o.Outcome], None],
+        on_timing: Callable[[W, float], None] = lambda *_: None,
     ) -> None:
         self._on_timing = on_timing
         self._on_late = on_late
         self._changed = threading.Condition()
-        self._lane: deque[Attempt] = deque()
+        self._lane: deque[W] = deque()
         self._lane_open = False
         self._lane_ends_at = 0.0
-        self._running: set[Attempt] = set()
-        self._finished: Finished = []
+        self._running: set[W] = set()
+        self._finished: list[tuple[W, o.Outcome]] = []
         self._collect_at = float("inf")
 
-    def unrecorded(self) -> list[Attempt]:
+    def unrecorded(self) -> list[W]:
         with self._changed:
             return [*self._lane, *self._running, *(attempt for attempt, _ in self._finished)]
 
-    def start(self, attempts: list[Attempt]) -> None:
+    def start(self, attempts: list[W]) -> None:
         with self._changed:
             for attempt in attempts:
-                if attempt.policy.external:
+                if attempt.policy.calls:
                     self._begin(attempt)
                     _calls.submit(partial(self._run, attempt, Series()))
                 else:
@@ -63,7 +69,7 @@ class Crew:
             if self._lane:
                 self._collect_within(self._lane_ends_at - time.monotonic())
 
-    def collect(self, *, until: float) -> Finished:
+    def collect(self, *, until: float) -> list[tuple[W, o.Outcome]]:
         """Wait for outcomes that are worth recording now, but no longer than `until`."""
         with self._changed:
             while self._running or self._lane or self._lane_open:
@@ -88,7 +94,7 @@ class Crew:
             self._collect_within(_LINGER)
             self._changed.notify()
 
-    def _begin(self, attempt: Attempt) -> None:
+    def _begin(self, attempt: W) -> None:
         attempt.begin()
         self._running.add(attempt)
 
@@ -98,7 +104,7 @@ class Crew:
             self._running.remove(attempt)
             self._finished.append((attempt, failures.timed_out(attempt)))
             self._collect_at = now
-            if not attempt.policy.external:
+            if not attempt.policy.calls:
                 self._lane_open, self._lane_ends_at = False, now
 
     def _work_lane(self) -> None:
@@ -109,7 +115,7 @@ class Crew:
         finally:
             series.keep_only_for(None)
 
-    def _next_in_lane(self) -> Attempt | None:
+    def _next_in_lane(self) -> W | None:
         with self._changed:
             if not self._lane:
                 self._lane_open = False
@@ -122,19 +128,16 @@ class Crew:
             policy = self._lane[0].policy if self._lane else None
         return policy is not None and (policy.db, policy.timeout) == (alias, timeout)
 
-    def _run(self, attempt: Attempt, series: Series) -> bool:
+    def _run(self, attempt: W, series: Series) -> bool:
         """Returns whether it finished before its timeout was reported."""
         started = time.monotonic()
-        try:
-            outcome = execute(attempt, series)
-        except BaseException as error:
-            outcome = failures.outcome_of(error, attempt)
+        outcome = attempt.run(series)
         self._on_timing(attempt, time.monotonic() - started)
         with self._changed:
             if attempt in self._running:
                 self._running.remove(attempt)
                 self._finished.append((attempt, outcome))
-                if attempt.policy.external:
+                if attempt.policy.calls:
                     self._signal()
                 return True
         series.keep_only_for(None)

@@ -1,0 +1,58 @@
+"""Finishing a step from outside, by its callback token."""
+
+from msgspec.structs import replace
+
+from orchestrator.api.databases import chosen_database
+from orchestrator.api.signals import definition_of
+from orchestrator.authoring.names import checked_name, checked_text
+from orchestrator.conf import options
+from orchestrator.core.state import Failure
+from orchestrator.core.triggers import Reply
+from orchestrator.errors import RunNotFound
+from orchestrator.execution import callbacks, handover, inbox
+from orchestrator.store import sagas
+
+_LONGEST_TOKEN = 100
+
+
+class OpenCall:
+    """The step that a token was made for. Its first answer counts, and repeats change nothing."""
+
+    def __init__(self, token: str) -> None:
+        plausible = isinstance(token, str) and token.isascii() and len(token) <= _LONGEST_TOKEN
+        found = callbacks.job_of(token) if plausible else None
+        if found is None or (saga := sagas.by_id(found[0])) is None or saga.pruned:
+            raise RunNotFound("No step has this callback token.")
+        self._saga = saga
+        self._job = saga.state().current(found[1])
+        if (code := definition_of(saga).code.get(self._job.step)) is None:
+            raise RunNotFound("The step that had this callback token is no longer in its saga.")
+        self._codec = code.result
+        self._what = f"The result of {self._job.step!r}"
+
+    def succeed(self, result: object = None, *, using: str | None = None) -> None:
+        """Part of the caller's transaction."""
+        value = self._codec.dump(result, what=self._what)
+        self._send(Reply(self._job, "done", value=value), using)
+
+    def succeed_with_json(self, text: str, *, using: str | None = None) -> None:
+        value = self._codec.restore(text, what=self._what)
+        self._send(Reply(self._job, "done", value=value), using)
+
+    def refuse(self, code: str, message: str = "", *, using: str | None = None) -> None:
+        """Say that the work was not done and never will be. Part of the caller's transaction."""
+        error = Failure(checked_name(code, what="The code"))
+        error = replace(error, message=checked_text(message, what="The message"))
+        self._send(Reply(self._job, "refused", error=error), using)
+
+    def _send(self, reply: Reply, using: str | None) -> None:
+        using = chosen_database(using, call="callback")
+        if using == options().database:
+            inbox.post(self._saga, reply)
+        else:
+            handover.send(handover.NotifySaga(self._saga.name, self._saga.key, reply), using=using)
+
+
+def callback(token: str) -> OpenCall:
+    """Raises RunNotFound for a token that no step has handed out."""
+    return OpenCall(token)

@@ -1,0 +1,136 @@
+"""Messages that were parked, and what a person can do with them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from orchestrator.core.outcomes import Absent
+from orchestrator.core.state import Failure
+from orchestrator.errors import RunNotFound, WrongStatus
+from orchestrator.execution import handover
+from orchestrator.running import barrier
+from orchestrator.store import db, inboxes, outbox, records
+
+_PAGE = 200
+#: The `subscriber` of a start or notice that could not be handed to the saga database.
+SAGAS = "(sagas)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeadLetter:
+    """`body` is the message as it was stored, with its payload."""
+
+    id: str
+    database: str
+    subscriber: str
+    type: str
+    key: str
+    failure: Failure
+    attempts: int
+    received_at: datetime
+    body: str
+
+    @property
+    def holding_up(self) -> int:
+        """How many later events of its key wait behind it."""
+        if self.subscriber == SAGAS:
+            return 0
+        return inboxes.count_behind(self.subscriber, self.key, self._row, using=self.database)
+
+    def replay(self) -> None:
+        """Try it again, with a new budget of attempts."""
+        using = self.database
+        with db.transaction(using):
+            if self.subscriber == SAGAS:
+                self._require(outbox.revive(self._row, using=using))
+            else:
+                row = self._lock()
+                tries = replace(row.tries, attempts=0)
+                inboxes.update([inboxes.Update(row.id, "", "ready", tries, 0.0)], using=using)
+
+    def discard(self) -> None:
+        """Drop it for good, and let the events behind it go on."""
+        using = self.database
+        with db.transaction(using):
+            if self.subscriber == SAGAS:
+                self._require(outbox.revive(self._row, using=using))
+                outbox.delete([self._row], using=using)
+            else:
+                row = self._lock()
+                # The record shuts out a repeat of the event, and an attempt that is still alive.
+                records.overwrite(row.record, *barrier.stored(Absent()), "", using=using)
+                inboxes.remove([row.id], using=using)
+                inboxes.advance(row.subscriber, [row.key], using=using)
+
+    @property
+    def _row(self) -> int:
+        return int(self.id.rpartition(":")[2])
+
+    def _lock(self) -> inboxes.Row:
+        inboxes.serialize(self.subscriber, using=self.database)
+        rows = inboxes.dead(after=self._row - 1, limit=1, using=self.database)
+        self._require(bool(rows) and rows[0].id == self._row)
+        return rows[0]
+
+    def _require(self, still_dead: bool) -> None:
+        if not still_dead:
+            raise WrongStatus(f"{self.id} is no longer a dead letter.")
+
+
+def dead_letters(*, using: str | None = None) -> Iterator[DeadLetter]:
+    """Those of one database, or of all."""
+    for alias in [using] if using else db.aliases():
+        if outbox.exists(using=alias):
+            for box in _BOXES:
+                after = 0
+                while page := _BOXES[box](alias, after, _PAGE):
+                    yield from page
+                    after = page[-1]._row
+
+
+def dead_letter(id: str) -> DeadLetter:
+    alias, box, number = [*id.rsplit(":", 2), "", ""][:3]
+    if alias in db.aliases() and box in _BOXES and number.isdecimal() and len(number) < 19:
+        for letter in _BOXES[box](alias, int(number) - 1, 1):
+            if letter.id == id:
+                return letter
+    raise RunNotFound(f"There is no dead letter {id!r}.")
+
+
+def _in_inbox(alias: str, after: int, limit: int) -> list[DeadLetter]:
+    return [
+        DeadLetter(
+            id=f"{alias}:inbox:{row.id}",
+            database=alias,
+            subscriber=row.subscriber,
+            type=row.type,
+            key=row.key,
+            failure=row.tries.error or Failure("unknown"),
+            attempts=row.tries.attempts,
+            received_at=row.received_at,
+            body=row.body,
+        )
+        for row in inboxes.dead(after=after, limit=limit, using=alias)
+    ]
+
+
+def _in_outbox(alias: str, after: int, limit: int) -> list[DeadLetter]:
+    return [
+        DeadLetter(
+            id=f"{alias}:outbox:{number}",
+            database=alias,
+            subscriber=SAGAS,
+            type=handover.describe(body),
+            key=key,
+            failure=Failure("undeliverable", error),
+            attempts=1,
+            received_at=created_at,
+            body=body,
+        )
+        for number, key, body, error, created_at in outbox.dead(after, limit=limit, using=alias)
+    ]
+
+
+_BOXES = {"inbox": _in_inbox, "outbox": _in_outbox}

@@ -1,0 +1,76 @@
+"""The tracker of a choreographed saga."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import reduce
+from operator import or_
+from typing import Any, ClassVar
+
+from orchestrator.api.events import Subscriber
+from orchestrator.api.stored import Stored
+from orchestrator.authoring import flows, handlers, registry
+from orchestrator.authoring.subscribers import on
+from orchestrator.authoring.values import is_duration
+from orchestrator.conf import options
+from orchestrator.errors import DefinitionError
+from orchestrator.execution import tracking
+from orchestrator.messaging.handling import Handling
+
+Ending = type | tuple[type, ...]
+
+
+class Flow(Stored):
+    """Follows events and steers nothing. The events that share a key are one run.
+
+    A run ends at any one entry of `completed` or `compensated`; a tuple needs all its events.
+    """
+
+    version: ClassVar[int] = 1
+    progress: ClassVar[Sequence[type]] = ()
+    failures: ClassVar[Sequence[type]] = ()
+    completed: ClassVar[Sequence[Ending]] = ()
+    compensated: ClassVar[Sequence[Ending]] = ()
+    quiet_after: ClassVar[timedelta] = timedelta(minutes=5)
+    timeout_event: ClassVar[type | None] = None
+    queue: ClassVar[str] = ""
+    sources: ClassVar[Sequence[str]] = ()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.name:
+            _check(cls)
+            registry.register(cls)
+            _subscribe(cls)
+
+
+def _check(cls: type[Flow]) -> None:
+    if not (isinstance(cls.name, str) and handlers.NAME.fullmatch(f"flow:{cls.name}")):
+        raise DefinitionError(f"{cls.__name__}.name is up to 95 ASCII letters, digits and _.:-")
+    for attribute in ("progress", "failures", "completed", "compensated"):
+        if not isinstance(getattr(cls, attribute), list) and getattr(cls, attribute) != ():
+            raise DefinitionError(f"{cls.__name__}.{attribute} must be a list of events.")
+    if not cls.completed:
+        raise DefinitionError(f"{cls.__name__} could never complete. Set completed = [AnEvent].")
+    if (cls.failures or cls.timeout_event) and not cls.compensated:
+        raise DefinitionError(
+            f"{cls.__name__} could never end after a failure. Set compensated = [AnEvent]."
+        )
+    if not is_duration(cls.quiet_after):
+        raise DefinitionError(f"{cls.__name__}.quiet_after must be a positive timedelta.")
+    flows.tracking_of(cls)
+
+
+def _subscribe(flow: type[Flow]) -> None:
+    def track(self: Any, event: object) -> None:
+        tracking.observe(registry.newest(flow.name), self.envelope, event)
+
+    track.__annotations__["event"] = reduce(or_, flows.event_classes(flow))
+
+    class Tracker(Subscriber):
+        __module__, __qualname__ = flow.__module__, flow.__qualname__
+        name, db = f"flow:{flow.name}", options().database
+        queue, sources = flow.queue, flow.sources
+        handler = on(track)
+
+        def __init__(self, work: Handling) -> None:
+            self.envelope = work.envelope

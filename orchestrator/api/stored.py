@@ -1,0 +1,43 @@
+"""Finding the runs of a saga or flow."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+from uuid import UUID
+
+from orchestrator.api.run import Run
+from orchestrator.authoring.names import checked_name
+from orchestrator.core.state import Status
+from orchestrator.errors import DefinitionError, RunNotFound
+from orchestrator.store import ids, sagas
+
+_PAGE = 200
+
+
+class Stored:
+    name: ClassVar[str] = ""
+
+    @classmethod
+    def get(cls, key: str) -> Run:
+        saga = sagas.by_key_hash(ids.key_hash(name_of(cls), checked_name(key, what="The key")))
+        if saga is None:
+            raise RunNotFound(f"No {cls.name} saga has the key {key!r}.")
+        return Run(saga, key=key)
+
+    @classmethod
+    def runs(cls, status: Status | str | None = None) -> Iterator[Run]:
+        """Every run that has not been pruned, oldest first."""
+        wanted, after = status and Status(status).value, str(UUID(int=0))
+        while page := sagas.page(name_of(cls), wanted, after=after, limit=_PAGE):
+            yield from map(Run, page)
+            after = page[-1].id
+
+    @classmethod
+    def counts(cls) -> dict[Status, int]:
+        found = sagas.count_by_status(name_of(cls))
+        return {status: found.get(status, 0) for status in Status}
+
+
+def name_of(cls: type[Stored]) -> str:
+    if not cls.name:
+        raise DefinitionError(f"{cls.__name__} has no name. Set name = '...' on the class.")
+    return cls.name

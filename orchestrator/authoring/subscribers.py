@@ -1,0 +1,119 @@
+"""Declaring event handlers, and the subscribers that this process knows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar, Unpack, get_args, overload
+
+from orchestrator.authoring import events, handlers
+from orchestrator.authoring.codec import Codec
+from orchestrator.authoring.handlers import HandlerOptions
+from orchestrator.authoring.options import check_options
+from orchestrator.authoring.planning import PERSISTENT
+from orchestrator.core.plan import Policy
+from orchestrator.errors import DefinitionError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Handler:
+    def __init__(self, method: Callable[..., Any], options: dict[str, Any]) -> None:
+        self.method = method
+        self.options = options
+        self.on_refusal: Callable[..., Any] | None = None
+
+    def refused(self, method: F) -> F:
+        """Declare what happens, in a new transaction, when this handler raises `Rejected`."""
+        if self.on_refusal is not None or method.__name__ == self.method.__name__:
+            raise DefinitionError(
+                f"{self.method.__qualname__} takes one @refused method, with a name of its own."
+            )
+        self.on_refusal = method
+        return method
+
+
+@overload
+def on(method: Callable[[Any, Any], object], /) -> Handler: ...
+@overload
+def on(**options: Unpack[HandlerOptions]) -> Callable[[Callable[[Any, Any], object]], Handler]: ...
+def on(method: Any = None, /, **options: Any) -> Any:
+    """Handle the event, or the union of events, that the method's parameter is annotated with."""
+
+    def declare(method: Callable[..., Any]) -> Handler:
+        if not callable(method) or isinstance(method, type):
+            raise DefinitionError(
+                "@on takes its event from the annotation: def handle(self, event: OrderCreated)."
+            )
+        check_options(f"handler {method.__name__!r}", options, HandlerOptions)
+        return Handler(method, options)
+
+    return declare if method is None else declare(method)
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """How a subscriber deals with one type of event."""
+
+    handler: Handler
+    codec: Codec
+    policy: Policy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subscription:
+    cls: Any
+    name: str
+    db: str
+    queue: str
+    sources: tuple[str, ...]
+    routes: dict[str, Route]
+
+
+_classes: dict[str, Any] = {}
+
+
+def register(cls: Any) -> None:
+    handlers.register_once(_classes, cls)
+    known.cache_clear()
+
+
+def unregister(cls: Any) -> None:
+    del _classes[cls.name]
+    known.cache_clear()
+
+
+@cache
+def known() -> dict[str, Subscription]:
+    """Raises if one is badly defined: a publisher must not pass it over in silence."""
+    return {name: _compile(cls) for name, cls in sorted(_classes.items())}
+
+
+def _compile(cls: Any) -> Subscription:
+    routes: dict[str, Route] = {}
+    for handler in handlers.members(cls, Handler).values():
+        method = handler.method
+        hint, _ = handlers.hints_of(method, "event")
+        if handler.on_refusal:
+            handlers.hints_of(handler.on_refusal, "event", "failure")
+        policy = handlers.policy_of(cls, handler.options, PERSISTENT)
+        for event in get_args(hint) or [hint]:
+            try:
+                name = events.type_of(event)
+            except DefinitionError as error:
+                raise DefinitionError(f"{method.__qualname__}: {error}") from None
+            if name in routes:
+                raise DefinitionError(
+                    f"{cls.__name__} handles {name!r} twice. Merge the methods, or move one to a "
+                    "subscriber of its own."
+                )
+            routes[name] = Route(handler, handlers.codec_for(event, method), policy)
+    if not routes:
+        raise DefinitionError(f"{cls.__name__} handles no event. Decorate a method with @on.")
+    return Subscription(
+        cls=cls,
+        name=cls.name,
+        db=cls.db,
+        queue=cls.queue,
+        sources=tuple(cls.sources),
+        routes=routes,
+    )

@@ -1,0 +1,63 @@
+"""A choreography's status, from its events. Different services' events may come in any order."""
+
+from orchestrator.core import events as e
+from orchestrator.core import triggers as t
+from orchestrator.core.decision import Decision
+from orchestrator.core.effects import PublishTimeout
+from orchestrator.core.plan import Tracking
+from orchestrator.core.state import ENDED, Failure, State, Status, bounded
+
+
+def track(decision: Decision, tracking: Tracking, trigger: t.Trigger) -> None:
+    state = decision.state
+    match trigger:
+        case t.Observe():
+            _observe(decision, tracking, trigger)
+        case t.Cancel() if state.status in ENDED:
+            decision.emit(e.TooLate(Failure("cancelled", trigger.reason)))
+        case t.Cancel():
+            decision.emit(e.Intervened("cancel", trigger.reason, trigger.actor))
+            _publish_timeout(decision, tracking, Failure("cancelled", trigger.reason))
+        case t.Extend() if state.deadline is not None:
+            decision.emit(e.Intervened("extend deadline", trigger.reason, trigger.actor))
+            until = state.deadline + (trigger.by or 0.0) if trigger.until is None else trigger.until
+            decision.emit(e.Extended(bounded(until)))
+    if state.deadline is not None and state.deadline <= decision.now:
+        decision.emit(e.WentQuiet())
+        if state.failure is None:
+            why = f"no event came for {tracking.quiet_after:g} s"
+            _publish_timeout(decision, tracking, Failure("timeout", why))
+    if (status := _status(state, tracking)) is not state.status:
+        decision.emit(e.StatusChanged(status))
+
+
+def _observe(decision: Decision, tracking: Tracking, event: t.Observe) -> None:
+    state = decision.state
+    failed = event.type in tracking.failures and state.status is not Status.COMPLETED
+    decision.emit(
+        e.Observed(
+            event.type,
+            event.id,
+            event.source,
+            event.time,
+            event.causation,
+            next_by=None if state.status in ENDED else bounded(decision.now + tracking.quiet_after),
+            failure=event.failure if failed else None,
+        )
+    )
+
+
+def _publish_timeout(decision: Decision, tracking: Tracking, cause: Failure) -> None:
+    if tracking.timeout_event is not None and not decision.state.timed_out:
+        decision.emit(e.TimeoutPublished(tracking.timeout_event[0], cause))
+        decision.effects.append(PublishTimeout(*tracking.timeout_event))
+
+
+def _status(state: State, tracking: Tracking) -> Status:
+    if any(ending.issubset(state.seen) for ending in tracking.compensated):
+        return Status.COMPENSATED
+    if any(ending.issubset(state.seen) for ending in tracking.completed):
+        return Status.COMPLETED
+    if state.failure is not None:
+        return Status.COMPENSATING
+    return Status.RUNNING if state.seen else Status.PENDING

@@ -1,0 +1,39 @@
+"""The events that a saga publishes as part of a transition."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from orchestrator.conf import options
+from orchestrator.core import effects as fx
+from orchestrator.core.outcomes import Outgoing
+from orchestrator.core.state import Status
+from orchestrator.execution.change import Change
+from orchestrator.messaging import publishing
+from orchestrator.store import payloads, sagas
+
+_HELD = msgspec.json.Decoder(list[Outgoing])
+
+
+def publish(effects: Sequence[tuple[Change, fx.SideEffect]]) -> None:
+    if events := [event for change, effect in effects for event in _events(change, effect)]:
+        # Waiting for a key could leave a whole batch of sagas locked behind a user's transaction.
+        publishing.enqueue(events, using=options().database, take_turn=False)
+
+
+def _events(change: Change, effect: fx.SideEffect) -> Iterator[Outgoing]:
+    saga = change.saga
+    match effect:
+        case fx.Publish(events):
+            yield from events
+        case fx.PublishTimeout(type, data):
+            lineage = replace(change.state.origin, causation=saga.id)
+            source = f"/flows/{saga.name}"
+            yield publishing.draft(type, data, key=saga.key, source=source, lineage=lineage)
+        case fx.PublishHeld():
+            family = (child.state() for child in sagas.descendants_of(saga))
+            completed = [change.state, *(s for s in family if s.status is Status.COMPLETED)]
+            wanted = [(s.id, fx.held_events_prefix(s.generation)) for s in completed]
+            for text in payloads.take(wanted):
+                yield from _HELD.decode(text)

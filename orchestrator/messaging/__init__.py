@@ -1,0 +1,1 @@
+"""Events and commands between services. Nothing here needs the saga database."""

@@ -1,0 +1,198 @@
+"""A subscriber's side: store a batch, acknowledge it, and work through what is due."""
+
+import logging
+import secrets
+import time
+from contextlib import suppress
+from datetime import timedelta
+from hashlib import sha256
+
+from msgspec.structs import replace
+
+from orchestrator.authoring import subscribers
+from orchestrator.authoring.names import storable
+from orchestrator.authoring.subscribers import Subscription
+from orchestrator.conf import options
+from orchestrator.core import handling
+from orchestrator.core import outcomes as o
+from orchestrator.core.state import Failure
+from orchestrator.messaging import relay
+from orchestrator.messaging.handling import ENVELOPE, UNREADABLE, Handling
+from orchestrator.running import failures
+from orchestrator.running.crew import CLAIMING_SECONDS, RECORDING_PATIENCE, Crew
+from orchestrator.store import db, inboxes, records
+from orchestrator.transport import sender, wire
+from orchestrator.transport.chains import broker_queue
+
+logger = logging.getLogger("orchestrator")
+
+# During a deploy, another worker may have the handler that this one lacks.
+_UNKNOWN_TYPE_PATIENCE = timedelta(minutes=10)
+_MALFORMED = ""  # the type of what is no CloudEvent
+
+Finished = list[tuple[Handling, o.Outcome]]
+
+
+def receive(batch: wire.Batch) -> None:
+    if (subscription := subscribers.known().get(batch.subscriber)) is None:
+        logger.warning("Events wait for the subscriber %r, which is not here.", batch.subscriber)
+        return
+    name, using = subscription.name, subscription.db
+    rows = [_row(name, bytes(event).decode()) for event in batch.events]
+
+    def store() -> None:
+        with db.transaction(using):
+            inboxes.serialize(name, using=using)
+            inboxes.add(name, rows, using=using)
+            inboxes.advance(name, {key for _, key, _, _ in rows}, using=using)
+
+    db.patiently(store, seconds=0)
+    if batch.receipt is not None:
+        with suppress(
+            sender.Unreachable
+        ):  # unacknowledged, it is sent again and dropped as a repeat
+            relay.acknowledge(batch.receipt)
+    Consumer(subscription).run()
+
+
+def _row(subscriber: str, text: str) -> tuple[str, str, str, str]:
+    try:
+        event = ENVELOPE.decode(text)
+    except UNREADABLE:
+        record = _record(subscriber, text)
+        return record, record, _MALFORMED, storable(text)
+    return _record(subscriber, f"{event.source}\x00{event.id}"), event.key, event.type, text
+
+
+def _record(subscriber: str, identity: str) -> str:
+    return f"{records.EVENT_PREFIX}{subscriber}:{sha256(identity.encode()).hexdigest()[:32]}"
+
+
+def ring(subscription: Subscription) -> None:
+    queue = broker_queue(subscription.queue)
+    if sender.has_room(queue):
+        sender.post(wire.UPKEEP_TASK, queue, db.as_json(wire.Consume(subscription.name)))
+
+
+class Consumer:
+    def __init__(self, subscription: Subscription) -> None:
+        self._subscription = subscription
+        self._using = subscription.db
+        self._crew = Crew[Handling](on_late=self._finish_late)
+        self._claims_end_at = time.monotonic() + CLAIMING_SECONDS
+
+    def run(self) -> None:
+        self._turn([], patience=0)
+        renewal = options().lease.total_seconds() / 4
+        renew_at = time.monotonic() + renewal
+        while self._crew.unrecorded():
+            db.return_pooled_connections()
+            finished = self._crew.collect(until=renew_at)
+            if renewing := time.monotonic() >= renew_at:
+                renew_at = time.monotonic() + renewal
+            if finished or renewing:
+                self._turn(finished, patience=RECORDING_PATIENCE)
+
+    def _turn(self, finished: Finished, *, patience: float) -> None:
+        """Record outcomes, renew the leases of what is still running, and claim more."""
+        name, running = self._subscription.name, self._crew.unrecorded()
+        lease = options().lease.total_seconds()
+        handed_back = any(isinstance(outcome, o.Unreached) for _, outcome in finished)
+        claiming = not (running or handed_back) and time.monotonic() < self._claims_end_at
+
+        def commit() -> tuple[list[Handling], bool]:
+            with db.transaction(self._using):
+                inboxes.serialize(name, using=self._using)
+                self._remove([w.row for w, outcome in finished if isinstance(outcome, o.Done)])
+                updates = [_leased(work.row, work.row.holder, lease) for work in running]
+                updates += [
+                    self._concluded(work.row, outcome)
+                    for work, outcome in finished
+                    if not isinstance(outcome, o.Done)
+                ]
+                inboxes.update(updates, using=self._using)
+                if claiming:
+                    return self._claim(lease)
+                return [], bool(finished and inboxes.subscribers_due([name], using=self._using))
+
+        claimed, more = db.patiently(commit, seconds=patience)
+        self._crew.start(claimed)
+        if more:
+            with suppress(sender.Unreachable):  # the sweep rings too
+                ring(self._subscription)
+
+    def _claim(self, lease: float) -> tuple[list[Handling], bool]:
+        """Also returns whether it left some for other workers."""
+        subscription, limit = self._subscription, options().batch_size
+        due = inboxes.due(
+            subscription.name,
+            [*subscription.routes, _MALFORMED],
+            patience=_UNKNOWN_TYPE_PATIENCE,
+            limit=limit,
+            using=self._using,
+        )
+        updates, ready = [], []
+        for row in due:
+            if row.type not in subscription.routes:
+                updates.append(self._parked(row, _why_unhandled(row)))
+            elif row.status == "running":
+                updates.append(self._concluded(row, o.Lost()))
+            else:
+                ready.append(row)
+        chosen = self._choose(ready)
+        more = len(due) >= limit or len(chosen) < len(due)
+        claimed, holder = [], secrets.token_urlsafe(9)
+        for row in chosen:
+            tries = handling.begin(row.tries, shared=len(chosen) > 1)
+            updates.append(_leased(replace(row, tries=tries), holder, lease))
+            row = replace(row, tries=tries, holder=holder)
+            claimed.append(Handling(subscription, subscription.routes[row.type], row))
+        inboxes.update(updates, using=self._using)
+        return claimed, more
+
+    def _choose(self, ready: list[inboxes.Row]) -> list[inboxes.Row]:
+        """One that was lost in a batch runs by itself, so that a crash is surely its fault."""
+        if alone := next((row for row in ready if row.tries.alone), None):
+            return [alone]
+        routes = self._subscription.routes
+        calls = [row for row in ready if routes[row.type].policy.external]
+        local = [row for row in ready if not routes[row.type].policy.external]
+        return local + calls[: options().concurrent_calls]
+
+    def _concluded(self, row: inboxes.Row, outcome: o.Outcome) -> inboxes.Update:
+        policy = self._subscription.routes[row.type].policy
+        tries, pause = handling.conclude(row.tries, outcome, policy, seed=row.record)
+        if pause is None:
+            assert tries.error is not None
+            return self._parked(replace(row, tries=tries), tries.error)
+        return inboxes.Update(row.id, row.holder, "ready", tries, pause)
+
+    def _parked(self, row: inboxes.Row, error: Failure) -> inboxes.Update:
+        logger.error(
+            "The event %r with the key %r is a dead letter of %s (%r).",
+            *(row.type, row.key, row.subscriber, error.code),
+        )
+        return inboxes.Update(row.id, row.holder, "dead", replace(row.tries, error=error))
+
+    def _remove(self, rows: list[inboxes.Row]) -> None:
+        inboxes.remove([row.id for row in rows], using=self._using)
+        inboxes.advance(self._subscription.name, {row.key for row in rows}, using=self._using)
+
+    def _finish_late(self, work: Handling, outcome: o.Outcome) -> None:
+        """An attempt that was given up as timed out has committed after all."""
+        if isinstance(outcome, o.Done):
+            with suppress(*db.OUTAGES), db.transaction(self._using):
+                inboxes.serialize(work.owner, using=self._using)
+                self._remove([work.row])
+
+
+def _leased(row: inboxes.Row, holder: str, lease: float) -> inboxes.Update:
+    return inboxes.Update(row.id, row.holder, "running", row.tries, lease, holder)
+
+
+def _why_unhandled(row: inboxes.Row) -> Failure:
+    try:
+        ENVELOPE.decode(row.body)
+    except UNREADABLE as error:
+        return failures.failure("invalid_event", f"it is no CloudEvent: {error}")
+    return Failure("no_handler", f"no worker has a handler for {row.type!r}")

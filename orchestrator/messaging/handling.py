@@ -1,0 +1,80 @@
+"""One attempt of a subscriber at one event."""
+
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from orchestrator.authoring.subscribers import Route, Subscription
+from orchestrator.conf import options
+from orchestrator.core import outcomes as o
+from orchestrator.core.state import Failure
+from orchestrator.errors import Rejected
+from orchestrator.messaging import publishing
+from orchestrator.messaging.context import MessageWork
+from orchestrator.running import failures
+from orchestrator.running.barrier import Barrier
+from orchestrator.store import inboxes
+from orchestrator.store.transactions import Series
+from orchestrator.transport import wire
+
+ENVELOPE = msgspec.json.Decoder(wire.Envelope)
+UNREADABLE = (msgspec.MsgspecError, ValueError, TypeError, ArithmeticError, RecursionError)
+
+
+class Handling(MessageWork):
+    kind = "subscriber"
+
+    def __init__(self, subscription: Subscription, route: Route, row: inboxes.Row) -> None:
+        self.subscription = subscription
+        self.route = route
+        self.row = row
+        self.envelope = ENVELOPE.decode(row.body)
+        self.policy = route.policy
+        self.owner = subscription.name
+        self.method = route.handler.method.__name__
+        self.business_key = row.key
+        self.number = row.tries.attempts
+        self.idempotency_key = row.record
+
+    def execute(self, series: Series) -> o.Outcome:
+        depth, limit = self.envelope.depth, options().max_event_depth
+        # A person's replay lets it through. If it is a cycle, the next event stops again.
+        if depth > limit and self.row.tries.executions == 1:
+            why = f"{depth} events led here, each caused by the last, and the limit is {limit}"
+            return o.Refused(Failure("event_cycle", why))
+        try:
+            event = self._event()
+        except UNREADABLE as error:
+            return o.Refused(failures.failure("invalid_event", error))
+        barrier = Barrier(self, series, key=self.row.record, using=self.subscription.db)
+        return barrier.through_outages(partial(self._handle, barrier, event))
+
+    def _handle(self, barrier: Barrier, event: object) -> o.Outcome:
+        if self.row.tries.executions > 1 and barrier.recorded():
+            return o.Done()
+        handler = self.route.handler
+        try:
+            if self.policy.external:
+                barrier.began = True
+                handler.method(self.subscription.cls(self), event)
+                barrier.commit(self._publish_held)
+            else:
+                barrier.commit(partial(self._call, handler.method, event))
+        except Rejected as refusal:
+            if handler.on_refusal is None:
+                raise
+            failure = failures.refusal(refusal)
+            barrier.commit(partial(self._call, handler.on_refusal, self._event(), failure))
+        return o.Done()
+
+    def _event(self) -> object:
+        return self.route.codec.load(bytes(self.envelope.data).decode())
+
+    def _call(self, method: Any, *arguments: object) -> o.Done:
+        method(self.subscription.cls(self), *arguments)
+        return o.Done()
+
+    def _publish_held(self) -> o.Done:
+        publishing.enqueue(self.outgoing, using=self.subscription.db)
+        return o.Done()

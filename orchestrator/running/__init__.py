@@ -1,0 +1,1 @@
+"""Running user code on supervised threads: for steps, event handlers and commands alike."""

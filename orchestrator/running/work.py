@@ -1,0 +1,36 @@
+"""An attempt, as the threads that run it see it."""
+
+import time
+from datetime import timedelta
+
+from orchestrator import scope
+from orchestrator.core.outcomes import Outcome
+from orchestrator.running import failures
+from orchestrator.store import db
+from orchestrator.store.transactions import Series
+
+
+class Work(scope.Scope):
+    ends_at = float("inf")
+
+    def begin(self) -> None:
+        self.ends_at = time.monotonic() + self.policy.timeout
+
+    @property
+    def time_left(self) -> timedelta:
+        left = min(self.ends_at - time.monotonic(), self.policy.timeout)
+        return timedelta(seconds=max(left, 0.0))
+
+    def run(self, series: Series) -> Outcome:
+        token = scope.current.set(self)
+        try:
+            series.keep_only_for(self.policy.db, self.policy.timeout)
+            return self.execute(series)
+        except BaseException as error:
+            db.drop_broken_connections()
+            return failures.outcome_of(error, self)
+        finally:
+            scope.current.reset(token)
+
+    def execute(self, series: Series) -> Outcome:
+        raise NotImplementedError

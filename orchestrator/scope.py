@@ -1,0 +1,33 @@
+"""What the user code that is running now is working on."""
+
+from contextvars import ContextVar
+
+from orchestrator.core.outcomes import Outgoing
+from orchestrator.core.plan import Policy
+from orchestrator.core.state import Lineage
+
+
+class Scope:
+    """One attempt of a saga's step, an event's handler or a participant's command."""
+
+    kind: str  # "saga", "subscriber" or "participant"
+    owner: str  # that one's name
+    method: str
+    business_key: str
+    number: int  # of the attempt
+    policy: Policy
+    saga_id = ""
+    #: Events that wait for this attempt's outcome.
+    outgoing: tuple[Outgoing, ...] = ()
+
+    @property
+    def lineage(self) -> Lineage:
+        """For the sagas and events that it causes."""
+        raise NotImplementedError
+
+    @property
+    def source(self) -> str:
+        return f"/{self.kind}s/{self.owner}"
+
+
+current: ContextVar[Scope | None] = ContextVar("saga_scope", default=None)

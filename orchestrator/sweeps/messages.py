@@ -1,0 +1,79 @@
+"""Keeps messages between services moving, and answers the upkeep that other services ask for."""
+
+import logging
+from collections import Counter
+from contextlib import suppress
+from functools import partial
+from uuid import UUID
+
+from orchestrator.authoring import subscribers
+from orchestrator.conf import options
+from orchestrator.execution import handover
+from orchestrator.messaging import announcing, consuming, relay
+from orchestrator.store import db, deliveries, inboxes, outbox, records, sagas
+from orchestrator.sweeps import background
+from orchestrator.sweeps.passes import LIMIT
+from orchestrator.transport import sender, wire
+
+logger = logging.getLogger("orchestrator")
+
+_LATE_SECONDS = 60
+
+
+def move_messages(using: str, *, dry_run: bool = False) -> Counter[str]:
+    found: Counter[str] = Counter()
+    if options().coordinates:
+        found["outbox_messages"] = handover.deliver_pending(using, limit=LIMIT, dry_run=dry_run)
+    here = {name: s for name, s in subscribers.known().items() if s.db == using}
+    due = inboxes.subscribers_due(here, using=using) if here else []
+    found["inboxes_with_due_events"] = len(due)
+    if dry_run:
+        found["queues_with_due_messages"] = len(deliveries.queues_due(using=using))
+        return found
+    try:
+        found["messages_sent"] = relay.send_due(using)
+        for name in due:
+            consuming.ring(here[name])
+    except sender.Unreachable:
+        found["unreachable_broker"] = 1
+    return found
+
+
+def report(using: str) -> Counter[str]:
+    if dead := outbox.count_dead(using=using) + inboxes.count_dead(using=using):
+        logger.warning("The database %r holds %s dead letters.", using, dead)
+    late = [row for row in deliveries.backlogs(using=using) if row[3] > _LATE_SECONDS]
+    for queue, subscriber, count, _ in late:
+        logger.warning(
+            "%s messages in %r have waited over a minute for %s on the queue %r.",
+            *(count, using, subscriber or "a participant", queue),
+        )
+    return Counter(dead_letters=dead, unanswered_queues=len(late))
+
+
+def answer(message: wire.Upkeep) -> None:
+    match message:
+        case wire.Consume(name) if name in subscribers.known():
+            consuming.Consumer(subscribers.known()[name]).run()
+        case wire.Acknowledge(receipt):
+            relay.take_receipt(receipt)
+        case wire.Subscribe():
+            for alias in db.aliases():
+                note = partial(announcing.note, message, using=alias)
+                background.start(f"subscription of {message.subscriber} in {alias}", note)
+        case wire.AskEnded(saga_ids, queue, database) if options().coordinates:
+            ends = sagas.seconds_since_end(_uuids(saga_ids))
+            ended = {saga_id: ago for saga_id, ago in ends.items() if ago is not None}
+            sender.post(wire.UPKEEP_TASK, queue, db.as_json(wire.Ended(ended, database)))
+        case wire.Ended(seconds_ago, database) if database in db.aliases():
+            keep = options().record_retention.total_seconds()
+            old = _uuids([saga_id for saga_id, ago in seconds_ago.items() if ago > keep])
+            records.delete_remote(old, using=database)
+
+
+def _uuids(texts: list[str]) -> list[str]:
+    valid = []
+    for text in texts:
+        with suppress(ValueError):
+            valid.append(str(UUID(text)))
+    return valid

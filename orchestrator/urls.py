@@ -1,0 +1,8 @@
+"""Optional: `path("sagas/", include("orchestrator.urls"))`."""
+
+from django.urls import path
+
+from orchestrator.views import callbacks
+
+app_name = "sagas"
+urlpatterns = [path("callback/<str:token>", callbacks.finish, name="callback")]

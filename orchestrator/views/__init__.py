@@ -1,0 +1,1 @@
+"""The HTTP endpoints that a project can mount."""

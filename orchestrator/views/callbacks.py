@@ -1,0 +1,53 @@
+"""The address at which another service finishes a step. The token is its only credential."""
+
+import msgspec
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+
+from orchestrator.api.callbacks import callback
+from orchestrator.conf import options
+from orchestrator.errors import InvalidInput, RunNotFound
+
+_SHAPE = 'Send {"result": ...} or {"refused": {"code": "...", "message": "..."}}.'
+
+
+class _Refusal(msgspec.Struct, forbid_unknown_fields=True):
+    code: str
+    message: str = ""
+
+
+class _Body(msgspec.Struct, forbid_unknown_fields=True):
+    result: msgspec.Raw = msgspec.Raw()
+    refused: _Refusal | None = None
+
+
+@login_not_required
+@csrf_exempt
+@require_POST
+def finish(request: HttpRequest, token: str) -> JsonResponse:
+    try:
+        call = callback(token)
+    except RunNotFound as error:
+        return _error(404, error)
+    limit = options().max_payload_bytes
+    if len(text := request.read(limit + 1)) > limit:
+        return _error(413, f"The body is over the limit of {limit:,} bytes.")
+    try:
+        body = msgspec.json.decode(text, type=_Body)
+        if bool(body.result) == bool(body.refused):
+            return _error(400, _SHAPE)
+        if body.refused:
+            call.refuse(body.refused.code, body.refused.message, using=options().database)
+        else:
+            call.succeed_with_json(bytes(body.result).decode(), using=options().database)
+    except InvalidInput as error:
+        return _error(400, error)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        return _error(400, f"{error}. {_SHAPE}")
+    return JsonResponse({"accepted": True}, status=202)
+
+
+def _error(status: int, reason: object) -> JsonResponse:
+    return JsonResponse({"error": str(reason)}, status=status)

@@ -17,6 +17,7 @@ class Scope:
     number: int  # of the attempt
     policy: Policy
     saga_id = ""
+    is_action = False  # of a saga's step, rather than its undo or a handler
     #: Events that wait for this attempt's outcome.
     outgoing: tuple[Outgoing, ...] = ()
 

@@ -30,7 +30,7 @@ def publish(
     """Publish an event as part of the caller's transaction, and return its id.
 
     Events with the same key arrive in order. A step or handler passes its own key on. From a
-    saga's step, `on_success` holds the event back until the saga has completed.
+    saga's action, `on_success` holds the event back until the saga has completed.
     """
     cls: type = type(event)
     name, work = events.type_of(cls), scope.current.get()
@@ -41,8 +41,8 @@ def publish(
         raise WrongTransaction(
             f"publish() cannot be part of {work.method!r}, which has no effects."
         )
-    if on_success and (work is None or work.kind != "saga" or using is not None):
-        raise WrongTransaction("publish(on_success=True) is for a saga's steps, with no using=.")
+    if on_success and (work is None or not work.is_action or using is not None):
+        raise WrongTransaction("publish(on_success=True) is for a saga's actions, with no using=.")
     own = work.policy.db if work else None
     alias = None if on_success else open_database(using, call="publish", preferred=own)
     outgoing = publishing.draft(

@@ -44,6 +44,7 @@ class Attempt(Work):
         self.exit: BaseException | None = None  # a request to end the process, met in the action
         self.owner, self.saga_id, self.business_key = self.saga.name, self.saga.id, self.saga.key
         self.method, self.number = subject(job.ref), job.attempts
+        self.is_action = job.ref.op is Op.DO
 
     @property
     def lineage(self) -> Lineage:

@@ -48,7 +48,8 @@ def _policy(rng, **medium):
 
 
 def _step(rng, earlier, kind, after, children):
-    medium = rng.choice([{"db": "db"}, {"external": True}])
+    medium = rng.choice([{"db": "db"}, {"external": True}, {"external": True, "remote": "far"}])
+    local = {"db": "db"} if "remote" in medium else medium
     undoable = kind is Kind.COMPENSABLE and rng.random() < 0.85
     step = StepPlan(
         name=f"s{len(earlier)}",
@@ -67,8 +68,9 @@ def _step(rng, earlier, kind, after, children):
         fans_out = kind is not Kind.PIVOT and rng.random() < 0.3
         return replace(step, policy=_policy(rng), undo=undo, child=name, fans_out=fans_out)
     if kind is Kind.PIVOT:
-        checked = step.policy.external and rng.random() < 0.5
+        checked = step.policy.remote or (step.policy.external and rng.random() < 0.5)
         return replace(step, check=Retry(attempts=2) if checked else None)
+    undo = _policy(rng, **local) if undoable else None
     if form < 0.27:
         signal = rng.choice([None, "go", "go", "other"])
         wait = Wait(
@@ -78,16 +80,18 @@ def _step(rng, earlier, kind, after, children):
             falls_back=bool(signal) and rng.random() < 0.4,
             fallback=rng.choice([None, "1"]),
         )
-        late = _policy(rng, **medium) if rng.random() < 0.5 else None
-        return replace(step, policy=_policy(rng), wait=wait, late=late, takes_locks=False)
+        late = _policy(rng, **local) if rng.random() < 0.5 else None
+        return replace(
+            step, policy=_policy(rng), undo=undo, wait=wait, late=late, takes_locks=False
+        )
     if form < 0.35 and undoable:
-        return replace(step, policy=_policy(rng), acts=False)
+        return replace(step, policy=_policy(rng), undo=undo, acts=False)
     if form < 0.6:
         partial = rng.random() < 0.4
         return replace(step, fans_out=True, concurrency=rng.randint(1, 3), partial=partial)
     return replace(
         step,
-        undo_refused=undoable and rng.random() < 0.15,
+        undo_refused=undoable and "remote" not in medium and rng.random() < 0.15,
         undo_after=() if undoable and rng.random() < 0.1 else None,
         poll=(2.0, 7.0) if rng.random() < 0.15 else None,
     )

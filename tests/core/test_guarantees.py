@@ -103,6 +103,10 @@ def check_ending(world, saga):
     assert state.status in ENDED
     assert not state.jobs
     assert not saga.locked
+    assert not saga.commands
+    held, succeeded = saga.published.pop("held", 0), state.status is Status.COMPLETED
+    assert bool(held) == (succeeded and state.holds_events and state.parent is None)
+    assert max(saga.published.values(), default=0) <= 1
     assert max(saga.applied.values(), default=0) <= 1
     assert max(saga.reversed.values(), default=0) <= 1
     assert state.generation <= plan.restarts
@@ -189,9 +193,16 @@ def test_the_guarantees_hold():
             seen.update(type(event) for event in saga.history)
             seen.update(getattr(event, "status", None) for event in saga.history)
             seen.update(getattr(event, "mode", None) for event in saga.history)
-    # Upgrades and lost locks are tested on real workers.
+    # Upgrades, lost locks and flows have tests of their own.
     expected = {*get_args(e.Event), *Status, Mode.SETTLE, Mode.CHECK}
-    assert expected - set(seen) == {e.Upgraded, e.LocksLost, Status.PENDING}
+    assert expected - set(seen) == {
+        e.Upgraded,
+        e.LocksLost,
+        Status.PENDING,
+        e.Observed,
+        e.WentQuiet,
+        e.TimeoutPublished,
+    }
 
 
 def test_evolve_leaves_the_earlier_state_alone():

@@ -6,6 +6,7 @@ twice, out of order or never.
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 import msgspec
 
@@ -32,6 +33,8 @@ class Saga:
     applied: Counter = field(default_factory=Counter)  # by job
     reversed: Counter = field(default_factory=Counter)  # by action
     locked: bool = False
+    commands: set = field(default_factory=set)  # the holders whose commands are being repeated
+    published: Counter = field(default_factory=Counter)
 
 
 @dataclass(eq=False)
@@ -53,6 +56,7 @@ class World:
         self.trouble = rng.choice([0.05, 0.2, 0.5])
         self.undos_say = rng.random() < 0.75
         self.attempts = []
+        self.in_transit = []  # commands, replies and callbacks, each as a function that arrives
         self.claims = 0
         self.sagas = {"root": Saga(plans["root"], 0.0)}
         self.send(self.sagas["root"], t.Start("root"))
@@ -88,6 +92,39 @@ class World:
                 self.sagas["root"].locked = True
             case fx.FreeLocks():
                 saga.locked = False
+            case fx.SendCommand(job):
+                saga.commands.add(job.holder)
+                self.in_transit.append(partial(self._participate, saga, job))
+            case fx.StopCommand(job):
+                saga.commands.remove(job.holder)
+            case fx.Publish(events):
+                saga.published.update(event.id for event in events)
+            case fx.PublishHeld():
+                saga.published["held"] += 1
+
+    def _deliver(self, message):
+        """The broker may lose it, or keep a copy for any time."""
+        if not self._unlucky():
+            self.in_transit.remove(message)
+        if not self._unlucky():
+            message()
+
+    def _participate(self, saga, job):
+        ref, key = job.ref, (job.ref, job.seals)
+        if key not in saga.records and self._unlucky():
+            answer = self.rng.choice(["error", "try_again", "gave_up", "refused"])
+            if answer == "refused":
+                saga.records[key] = o.Refused(ERROR)
+        elif ref.op is Op.UNDO and not saga.applied[ref.action]:
+            saga.records.setdefault((ref.action, 0), o.Absent())
+            answer = "absent"
+        else:
+            if job.mode is Mode.CHECK:
+                saga.records.setdefault(key, o.Absent())
+            outcome = self._take_effect(saga, ref, saga.plan.policy(ref), key)
+            answer = {o.Done: "done", o.Refused: "refused", o.Absent: "absent"}[type(outcome)]
+        reply = t.Reply(ref, answer, job.holder, job.seals, "1", ERROR, found=True)
+        self.in_transit.append(partial(self.send, saga, reply))
 
     def _unlucky(self):
         return self.rng.random() < self.trouble
@@ -95,6 +132,7 @@ class World:
     def move(self):
         """Do one thing that a healthy system would. Returns False when there is none left."""
         moves = [(self._work, attempt) for attempt in self.attempts]
+        moves += [(self._deliver, message) for message in self.in_transit]
         times = []
         for saga in self.sagas.values():
             state, now = saga.state, self.now - saga.born
@@ -161,6 +199,8 @@ class World:
         saga, job = attempt.saga, attempt.job
         step, policy = saga.plan.by_name[job.ref.step], saga.plan.policy(job.ref)
         key = (job.ref, job.seals)
+        if policy.remote:
+            return o.Errored(ERROR) if self._unlucky() else o.Send("command", "1")
         if policy.db and key in saga.records:
             return saga.records[key]
         if job.mode is Mode.SETTLE and not self._unlucky():
@@ -170,7 +210,12 @@ class World:
         if job.mode is Mode.CHECK:
             return o.Done("1") if saga.applied[job.ref] else o.Absent()
         if policy.medium:
-            return self._take_effect(saga, job.ref, policy, key)
+            done = self._take_effect(saga, job.ref, policy, key)
+            if policy.external and job.ref.op is Op.DO and self.rng.random() < 0.15:
+                reply = t.Reply(job.ref, "done", value="1")
+                self.in_transit.append(partial(self.send, saga, reply))
+                return done if attempt.given_up else o.AwaitCallback(4.0)
+            return done
         if job.ref.op is Op.PREPARE:
             return o.Planned(
                 skip=step.conditional and self.rng.random() < 0.4,
@@ -201,12 +246,13 @@ class World:
         if key in saga.records:
             return saga.records[key]  # a service replays its first answer to a key
         saga.applied[ref] += 1
-        done = o.Done("1" if ref.op is Op.DO else None)
+        events = tuple(o.Outgoing("e", "k", ref.id, "", held) for held in {False, ref.op is Op.DO})
+        done = o.Done("1" if ref.op is Op.DO else None, events=events)
         if ref.op is Op.UNDO:
             found = saga.applied[ref.action] > saga.reversed[ref.action]
             saga.reversed[ref.action] += found or bool(policy.db)
             says = self.undos_say and policy.external and saga.plan.policy(ref.action).external
-            done = o.Done(found=found if says else None)
+            done = o.Done(found=found if says else None, events=events)
         saga.records[key] = done
         return done
 

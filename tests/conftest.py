@@ -13,6 +13,7 @@ from django.test import TransactionTestCase
 
 from orchestrator import local
 from tests.support import environment
+from tests.support.browser import browser  # noqa: F401
 from tests.support.cleaning import clean
 from tests.support.launcher import Launcher
 

@@ -1,4 +1,4 @@
-"""Finding the servers' programs, and installing them when the machine has none."""
+"""Finding programs such as the servers, and installing them when the machine has none."""
 
 import os
 import re
@@ -21,9 +21,11 @@ class Package:
     title: str
     programs: tuple[str, ...]
     name: str  # on Debian, where it also names the system service, and on conda-forge
-    formula: str
-    places: tuple[str, ...]
-    variable: str
+    formula: str | None = None
+    on_conda_forge: bool = True
+    has_service: bool = True
+    places: tuple[str, ...] = ()
+    variable: str | None = None
 
 
 POSTGRES = Package(
@@ -102,34 +104,39 @@ def _install_commands(package: Package) -> list[list[str]]:
         return _apt(package)
     if sudo and subprocess.run(["sudo", "-n", "true"], capture_output=True).returncode == 0:
         return _apt(package, "sudo")
-    if shutil.which("brew") and not root:
+    if package.formula and shutil.which("brew") and not root:
         return [["brew", "install", package.formula]]
-    if conda := next(filter(shutil.which, ("micromamba", "mamba", "conda")), None):
+    condas = ("micromamba", "mamba", "conda") if package.on_conda_forge else ()
+    if conda := next(filter(shutil.which, condas), None):
         target = ["--prefix", str(_conda_prefix(package))]
         channel = ["--override-channels", "--channel", "conda-forge"]
         return [[conda, "create", "--yes", *target, *channel, package.name]]
     if sudo and os.isatty(0):
         return _apt(package, "sudo")
+    installers = ["apt with root or sudo", *(["Homebrew"] if package.formula else []), *condas]
     raise ServiceError(
-        f"{package.title} was not found, and there is no way to install it: that takes apt with "
-        f"root or sudo, Homebrew, micromamba, mamba or conda. {_by_hand(package)}"
+        f"{package.title} was not found, and there is no way to install it: that takes "
+        f"{' or '.join(installers)}. {_by_hand(package)}"
     )
 
 
 def _apt(package: Package, *prefix: str) -> list[list[str]]:
     apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+    install = [
+        [*prefix, *apt, "update"],
+        [*prefix, *apt, "install", "--no-install-recommends", package.name],
+    ]
+    if not package.has_service:
+        return install
     # Debian starts a system service and enables it at boot. Only the programs are wanted.
     system = ["env", "PATH=/usr/sbin:/usr/bin:/sbin:/bin"]
     return [
-        [*prefix, *apt, "update"],
-        [*prefix, *apt, "install", "--no-install-recommends", package.name],
+        *install,
         [*prefix, *system, "service", package.name, "stop"],
         [*prefix, *system, "update-rc.d", package.name, "disable"],
     ]
 
 
 def _by_hand(package: Package) -> str:
-    return (
-        f"Install {package.title} and put {package.programs[0]} on PATH, "
-        f"or set {package.variable} to a running server."
-    )
+    otherwise = f", or set {package.variable} to a running server" if package.variable else ""
+    return f"Install {package.title} and put {' and '.join(package.programs)} on PATH{otherwise}."

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from orchestrator.local import ServiceError, programs
+from tests.support.browser import CHROMIUM
 
 
 class Machine:
@@ -108,3 +109,22 @@ def test_a_failed_installation_gives_the_way_out(machine):
 def test_a_machine_with_no_package_manager_gives_the_way_out(machine):
     with pytest.raises(ServiceError, match=r"no way to install it.*DATABASE_URL"):
         programs.require(machine.package)
+
+
+def test_apt_touches_no_service_for_a_package_that_has_none(machine, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    machine.package = replace(CHROMIUM, places=machine.package.places)
+    installed = machine.add_installers("apt-get", "env")
+
+    assert programs.require(machine.package) == installed
+    assert machine.calls.read_text().endswith("install --no-install-recommends chromium-driver\n")
+
+
+def test_an_installer_that_lacks_the_package_is_not_tried(machine):
+    machine.add_installers("brew", "micromamba")
+
+    with pytest.raises(
+        ServiceError, match=r"root or sudo\. .* chromium and chromedriver on PATH\.$"
+    ):
+        programs.require(CHROMIUM)
+    assert not machine.calls.exists()

@@ -3,7 +3,15 @@ from typing import TYPE_CHECKING, Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from inventory.models import Delivery, DeliveryLine, Reservation, ReservationLine, StockItem
+from inventory.models import (
+    Delivery,
+    DeliveryLine,
+    Reservation,
+    ReservationLine,
+    Restock,
+    StockItem,
+    WriteOff,
+)
 
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
@@ -47,7 +55,7 @@ class DeliveryAdmin(ReadOnly, ModelAdmin):
 
 class ReservationLines(ReadOnly, TabularInline):
     model = ReservationLine
-    fields = readonly_fields = ("item_id", "quantity")
+    fields = readonly_fields = ("item_id", "quantity", "missing")
 
 
 @admin.register(Reservation)
@@ -56,3 +64,15 @@ class ReservationAdmin(ReadOnly, ModelAdmin):
     list_filter = ["status"]
     search_fields = ["order_number__exact"]
     inlines = [ReservationLines]
+
+
+@admin.register(Restock)
+class RestockAdmin(ReadOnly, ModelAdmin):
+    list_display = fields = readonly_fields = ("order_number", "item_id", "quantity", "created_at")
+    search_fields = ["order_number__exact"]
+
+
+@admin.register(WriteOff)
+class WriteOffAdmin(ReadOnly, ModelAdmin):
+    list_display = fields = readonly_fields = ("reference", "item_id", "quantity", "created_at")
+    search_fields = ["reference"]

@@ -67,9 +67,36 @@ class Reservation(models.Model):
 
 
 class ReservationLine(models.Model):
+    """A write-off of units that are held here moves them from `quantity` to `missing`."""
+
     reservation = models.ForeignKey(Reservation, models.CASCADE, related_name="lines")
     item = models.ForeignKey(StockItem, models.PROTECT, related_name="+")
     quantity = models.PositiveBigIntegerField()
+    missing = models.PositiveBigIntegerField(default=0)
 
     def __str__(self) -> str:
         return f"{self.quantity} x {self.item_id}"
+
+
+class Restock(models.Model):
+    """Sold goods that went back on the shelves, after a cancellation or a return."""
+
+    order_number = models.CharField(max_length=32, db_index=True)
+    item = models.ForeignKey(StockItem, models.PROTECT, related_name="+")
+    quantity = models.PositiveBigIntegerField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"{self.quantity} x {self.item_id} from order {self.order_number}"
+
+
+class WriteOff(models.Model):
+    """Goods that were on the books but not on the shelf."""
+
+    reference = models.CharField(max_length=100, db_index=True)
+    item = models.ForeignKey(StockItem, models.PROTECT, related_name="+")
+    quantity = models.PositiveBigIntegerField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"{self.quantity} x {self.item_id} written off"

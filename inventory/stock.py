@@ -1,4 +1,4 @@
-"""Receiving, reserving and selling stock.
+"""Receiving, reserving, selling, restocking and writing off stock.
 
 Each function takes the same number of queries for one line or a thousand.
 """
@@ -10,7 +10,15 @@ from uuid import UUID
 
 from django.db import transaction
 
-from inventory.models import Delivery, DeliveryLine, Reservation, ReservationLine, StockItem
+from inventory.models import (
+    Delivery,
+    DeliveryLine,
+    Reservation,
+    ReservationLine,
+    Restock,
+    StockItem,
+    WriteOff,
+)
 from orchestrator import Rejected
 
 DATABASE = "inventory"
@@ -76,25 +84,100 @@ def release(*reservation_ids: int) -> None:
 
 @transaction.atomic(using=DATABASE)
 def commit(reservation_id: int) -> None:
-    """Take the held goods off the shelves for good."""
-    _close([reservation_id], Reservation.Status.COMMITTED)
+    """Take the held goods off the shelves for good: all of them, or none if any are missing."""
+    if missing := _commit(reservation_id):
+        named = _listed([f"{units} of {code}" for code, units in missing.items()])
+        raise Rejected("stock_missing", f"Not on the shelf: {named}.")
+
+
+@transaction.atomic(using=DATABASE)
+def commit_found(reservation_id: int) -> dict[str, int]:
+    """Take what there is of the held goods. Returns the units that are missing."""
+    return _commit(reservation_id)
+
+
+@transaction.atomic(using=DATABASE)
+def sell(order_number: str, quantities: Quantities) -> None:
+    """Take goods that were not held beforehand: all of them, or none."""
+    commit(reserve(order_number, quantities).reservation_id)
+
+
+def require_available(quantities: Quantities) -> None:
+    """Refuse as `reserve` would at this moment, but hold nothing."""
+    wanted = _by_code(quantities)
+    _refuse_shortages(wanted, StockItem.objects.in_bulk(list(wanted)))
+
+
+@transaction.atomic(using=DATABASE)
+def restock(order_number: str, quantities: Quantities) -> None:
+    """Put goods that were sold to an order back on the shelves."""
+    goods = _by_code(quantities)
+    items = _lock(goods)
+    for code, quantity in goods.items():
+        items[code].on_hand += quantity
+    _save(items.values())
+    Restock.objects.bulk_create(
+        Restock(order_number=order_number, item_id=code, quantity=quantity)
+        for code, quantity in goods.items()
+    )
+
+
+@transaction.atomic(using=DATABASE)
+def write_off(reference: str, quantities: Quantities) -> None:
+    """Record that goods are not on the shelf. A repeat of the reference does nothing.
+
+    Free stock bears the loss first, and then the newest reservations.
+    """
+    lost = _by_code(quantities)
+    items = _lock(lost)
+    if WriteOff.objects.filter(reference=reference).exists():
+        return
+    for code, quantity in lost.items():
+        if code not in items or quantity > items[code].on_hand:
+            raise Rejected("invalid_quantity", f"The books do not have {quantity} of {code}.")
+        items[code].on_hand -= quantity
+    overdrawn = [code for code, item in items.items() if item.available < 0]
+    held = ReservationLine.objects.filter(
+        item__in=overdrawn, reservation__status=Reservation.Status.HELD
+    )
+    lines = list(held.order_by("-reservation"))
+    for line in lines:
+        item = items[line.item_id]
+        short = min(line.quantity, -item.available)
+        line.quantity -= short
+        line.missing += short
+        item.reserved -= short
+    ReservationLine.objects.bulk_update(lines, ["quantity", "missing"])
+    _save(items.values())
+    WriteOff.objects.bulk_create(
+        WriteOff(reference=reference, item_id=code, quantity=quantity)
+        for code, quantity in lost.items()
+    )
+
+
+def _commit(reservation_id: int) -> dict[str, int]:
+    lines = _close([reservation_id], Reservation.Status.COMMITTED)
     if Reservation.objects.get(pk=reservation_id).status != Reservation.Status.COMMITTED:
         raise Rejected("reservation_released", f"Reservation {reservation_id} was released.")
+    return {code: missing for code, _, missing in sorted(lines) if missing}
 
 
-def _close(reservation_ids: Iterable[int], status: Reservation.Status) -> None:
+def _close(
+    reservation_ids: Iterable[int], status: Reservation.Status
+) -> list[tuple[str, int, int]]:
     held = Reservation.objects.filter(pk__in=reservation_ids, status=Reservation.Status.HELD)
     ids = list(held.select_for_update().order_by("pk").values_list("pk", flat=True))
-    lines = list(
-        ReservationLine.objects.filter(reservation__in=ids).values_list("item", "quantity")
-    )
-    items = _lock(code for code, _ in lines)
-    for code, quantity in lines:
+    held_lines = ReservationLine.objects.filter(reservation__in=ids)
+    # The lines are read under their items' locks, since a write-off changes them under those.
+    items = _lock(held_lines.values_list("item", flat=True))
+    lines = list(held_lines.values_list("item", "quantity", "missing"))
+    for code, quantity, _ in lines:
         items[code].reserved -= quantity
         if status == Reservation.Status.COMMITTED:
             items[code].on_hand -= quantity
     _save(items.values())
     Reservation.objects.filter(pk__in=ids).update(status=status, pending_for=None)
+    return lines
 
 
 def _by_code(quantities: Quantities) -> Counter[str]:
@@ -108,7 +191,7 @@ def _by_code(quantities: Quantities) -> Counter[str]:
 
 def _lock(codes: Iterable[str]) -> dict[str, StockItem]:
     # Everyone locks in code order. In line order, two orders that share two codes deadlock.
-    items = StockItem.objects.filter(code__in=list(codes)).order_by("code")
+    items = StockItem.objects.filter(code__in=codes).order_by("code")
     return {item.code: item for item in items.select_for_update(no_key=True)}
 
 
@@ -127,6 +210,9 @@ def _refuse_shortages(wanted: Quantities, items: Mapping[str, StockItem]) -> Non
         if quantity > available[code]
     ]
     if short:
-        rest = len(short) - SHORTAGES_NAMED
-        named = ", ".join(short[:SHORTAGES_NAMED]) + (f" and {rest} more" if rest > 0 else "")
-        raise Rejected("out_of_stock", f"Not enough of {named}.")
+        raise Rejected("out_of_stock", f"Not enough of {_listed(short)}.")
+
+
+def _listed(shortages: list[str]) -> str:
+    rest = len(shortages) - SHORTAGES_NAMED
+    return ", ".join(shortages[:SHORTAGES_NAMED]) + (f" and {rest} more" if rest > 0 else "")

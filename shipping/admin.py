@@ -1,23 +1,18 @@
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin
 from django.http import HttpRequest
 
-from shipping.models import Shipment
+from shipping.models import ReturnLabel, Shipment
 
 if TYPE_CHECKING:
-    ModelAdmin = admin.ModelAdmin[Shipment]
+    ModelAdmin = admin.ModelAdmin[Any]
 else:
     ModelAdmin = admin.ModelAdmin
 
 
-@admin.register(Shipment)
-class ShipmentAdmin(ModelAdmin):
-    """Read-only, since an edit here would go behind a saga's back."""
-
-    list_display = ["id", "order_number", "country", "units", "status", "dispatched_at"]
-    list_filter = ["status"]
-    search_fields = ["order_number__exact"]
+class ReadOnlyAdmin(ModelAdmin):
+    """An edit here would go behind a saga's back."""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -27,3 +22,17 @@ class ShipmentAdmin(ModelAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return False
+
+
+@admin.register(Shipment)
+class ShipmentAdmin(ReadOnlyAdmin):
+    list_display = ["id", "order_number", "country", "units", "status", "dispatched_at"]
+    list_filter = ["status"]
+    search_fields = ["order_number__exact"]
+
+
+@admin.register(ReturnLabel)
+class ReturnLabelAdmin(ReadOnlyAdmin):
+    list_display = ["id", "shipment", "units", "status", "issued_at"]
+    list_filter = ["status"]
+    search_fields = ["shipment__order_number__exact"]

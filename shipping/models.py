@@ -26,3 +26,20 @@ class Shipment(models.Model):
 
     def __str__(self) -> str:
         return f"Shipment {self.pk} for order {self.order_number}"
+
+
+class ReturnLabel(models.Model):
+    """The way back for goods of a dispatched shipment. `units` is how many came."""
+
+    class Status(models.TextChoices):
+        ISSUED = "issued"
+        RECEIVED = "received"
+        CANCELLED = "cancelled"
+
+    shipment = models.ForeignKey(Shipment, models.PROTECT, related_name="return_labels")
+    status = models.CharField(max_length=16, choices=Status, default=Status.ISSUED)
+    units = models.PositiveBigIntegerField(default=0)
+    issued_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Return label {self.pk}"

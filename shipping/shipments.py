@@ -1,7 +1,8 @@
-"""Booking, cancelling and dispatching shipments."""
+"""Booking, changing, cancelling and dispatching shipments."""
 
 from dataclasses import dataclass
 
+from django.db.models import F
 from django.db.models.functions import Now
 
 from orchestrator import Rejected
@@ -36,3 +37,15 @@ def dispatch(shipment_id: int) -> None:
     )
     if shipment.get().status != Shipment.Status.DISPATCHED:
         raise Rejected("shipment_cancelled", f"Shipment {shipment_id} was cancelled.")
+
+
+def take_out(order_number: str, units: int, *, cancel: bool) -> None:
+    """Take units out of an order's parcel before it leaves, and perhaps call the shipment off."""
+    booked = Shipment.objects.filter(order_number=order_number, status=Shipment.Status.BOOKED)
+    status = Shipment.Status.CANCELLED if cancel else Shipment.Status.BOOKED
+    if not booked.update(units=F("units") - units, status=status):
+        raise Rejected("already_dispatched", f"Order {order_number} has left the warehouse.")
+
+
+def is_booked(shipment_id: int) -> bool:
+    return Shipment.objects.filter(pk=shipment_id, status=Shipment.Status.BOOKED).exists()

@@ -6,7 +6,14 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from payment.models import DATABASE, Payment, PaymentRefund
+from payment.models import (
+    DATABASE,
+    BankTransfer,
+    Payment,
+    PaymentDispute,
+    PaymentRefund,
+    WebhookEvent,
+)
 
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
@@ -37,5 +44,26 @@ class PaymentAdmin(ReadOnlyAdmin):
 
 @admin.register(PaymentRefund)
 class RefundAdmin(ReadOnlyAdmin):
-    list_display = ["refund_id", "payment", "pence", "created_at"]
+    list_display = ["refund_id", "payment", "pence", "status", "sent_back", "created_at"]
+    list_filter = ["status", "sent_back"]
     search_fields = ["refund_id", "payment__order"]
+
+
+@admin.register(BankTransfer)
+class TransferAdmin(ReadOnlyAdmin):
+    list_display = ["transfer_id", "payment", "pence", "reference", "received_at"]
+    search_fields = ["transfer_id", "payment__order", "reference"]
+
+
+@admin.register(PaymentDispute)
+class DisputeAdmin(ReadOnlyAdmin):
+    list_display = ["dispute_id", "payment", "pence", "status", "reason", "as_of"]
+    list_filter = ["status"]
+    search_fields = ["dispute_id", "payment__order"]
+
+
+@admin.register(WebhookEvent)
+class EventAdmin(ReadOnlyAdmin):
+    list_display = ["event_id", "type", "payment", "happened_at", "received_at"]
+    list_select_related = ["payment"]
+    search_fields = ["event_id", "object_id", "payment__order"]

@@ -157,6 +157,8 @@ def _translate(error: stripe.StripeError) -> Exception:
     if code in _STATE_ERRORS or (status or 0) >= 500:
         return Inconclusive(answer)
     if isinstance(error, stripe.InvalidRequestError):
+        if code == "refund_disputed_payment":
+            code = "charge_disputed"
         if code in _REFUSALS:
             return Rejected(str(code), error.user_message or "")
         if error.param == "payment_method":

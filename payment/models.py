@@ -13,6 +13,7 @@ class Payment(models.Model):
         CANCELLED = "cancelled"
 
     intent_id = models.CharField(max_length=255, unique=True)
+    account_id = models.CharField(max_length=255, blank=True, db_index=True)
     order = models.TextField(db_index=True)
     status = models.CharField(max_length=16, choices=Status, default=Status.OPEN)
     pence = models.PositiveBigIntegerField()
@@ -34,9 +35,21 @@ class Payment(models.Model):
 
 
 class PaymentRefund(models.Model):
+    """Part of a charge given back or, with `sent_back`, a transfer that was never collected."""
+
+    class Status(models.TextChoices):
+        """In the order that a refund can pass through them: one that succeeded may yet fail."""
+
+        PENDING = "pending"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+
     refund_id = models.CharField(max_length=255, unique=True)
     payment = models.ForeignKey(Payment, on_delete=models.PROTECT, related_name="refunds")
     pence = models.PositiveBigIntegerField()
+    sent_back = models.BooleanField(default=False)
+    status = models.CharField(max_length=16, choices=Status, default=Status.SUCCEEDED)
+    failure_reason = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -44,3 +57,47 @@ class PaymentRefund(models.Model):
 
     def __str__(self) -> str:
         return self.refund_id
+
+
+class BankTransfer(models.Model):
+    transfer_id = models.CharField(max_length=255, unique=True)
+    payment = models.ForeignKey(Payment, on_delete=models.PROTECT, related_name="transfers")
+    pence = models.PositiveBigIntegerField()
+    reference = models.TextField(blank=True)
+    received_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.transfer_id
+
+
+class PaymentDispute(models.Model):
+    """The latest that is known of a dispute. `as_of` is the time of the event that told it."""
+
+    dispute_id = models.CharField(max_length=255, unique=True)
+    payment = models.ForeignKey(Payment, on_delete=models.PROTECT, related_name="disputes")
+    pence = models.PositiveBigIntegerField()
+    reason = models.TextField()
+    status = models.TextField()
+    withdrawn_pence = models.PositiveBigIntegerField(default=0)
+    reinstated_pence = models.PositiveBigIntegerField(default=0)
+    as_of = models.DateTimeField()
+
+    class Meta:
+        verbose_name = "dispute"
+
+    def __str__(self) -> str:
+        return self.dispute_id
+
+
+class WebhookEvent(models.Model):
+    """An event that has been dealt with. Its body is not kept, as it can hold a `client_secret`."""
+
+    event_id = models.CharField(max_length=255, unique=True)
+    type = models.CharField(max_length=255)
+    object_id = models.CharField(max_length=255, blank=True)
+    payment = models.ForeignKey(Payment, models.PROTECT, null=True, related_name="events")
+    happened_at = models.DateTimeField()
+    received_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.event_id

@@ -51,6 +51,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 GATEWAY_URL = os.environ.get("GATEWAY_URL", "")
 STRIPE_API_KEY = os.environ.get("STRIPE_API_KEY", "")
+STRIPE_WEBHOOK_SECRET = os.environ.get("STRIPE_WEBHOOK_SECRET", "")
 
 # Left empty, Celery would try a RabbitMQ on this machine. A system check reports the gap.
 CELERY_BROKER_URL = os.environ.get("REDIS_URL") or "memory://"

@@ -1,12 +1,16 @@
 """`python -m payment.gateway --port N`"""
 
 import argparse
+import os
 from contextlib import suppress
 from typing import cast, get_args
+
+from pydantic import ValidationError
 
 from payment.gateway.faults import Faults, Kind
 from payment.gateway.server import Server
 from payment.gateway.service import Service
+from payment.gateway.webhooks import Endpoint
 
 KINDS = get_args(Kind)
 
@@ -39,13 +43,26 @@ def main() -> None:
     parser.add_argument(
         "--seconds", type=float, default=1, help="the length of a delay or an outage (default 1)"
     )
+    parser.add_argument(
+        "--webhook-url",
+        metavar="URL",
+        help="send events to http://127.0.0.1:PORT/PATH, signed with STRIPE_WEBHOOK_SECRET",
+    )
     options = parser.parse_args()
     if not 0 <= options.seconds <= 3600:
         parser.error("--seconds must be from 0 to 3600")
+    endpoint = None
+    if options.webhook_url is not None:
+        if not (secret := os.environ.get("STRIPE_WEBHOOK_SECRET")):
+            parser.error("--webhook-url needs STRIPE_WEBHOOK_SECRET in the environment")
+        try:
+            endpoint = Endpoint(url=options.webhook_url, secret=secret)
+        except ValidationError:
+            parser.error("--webhook-url must be http://127.0.0.1:PORT/PATH")
 
     faults = Faults(dict(options.fault), seed=options.seed, seconds=options.seconds)
     try:
-        server = Server(options.port, Service(faults))
+        server = Server(options.port, Service(faults, endpoint))
     except (OSError, OverflowError) as error:
         parser.exit(1, f"Cannot listen on 127.0.0.1:{options.port}: {error}\n")
     with server, suppress(KeyboardInterrupt):

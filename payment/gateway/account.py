@@ -1,27 +1,28 @@
-"""What each operation does to the money. The caller holds the gateway's lock."""
+"""What each operation does to a payment intent. The caller holds the gateway's lock."""
 
-from collections import defaultdict
 from datetime import timedelta
 
 from payment.gateway import params
+from payment.gateway.bank import Bank
+from payment.gateway.books import Books, unexpected
 from payment.gateway.cards import CARDS, LIMIT_PENCE, OVER_LIMIT, UNAUTHENTICATED, Decline
-from payment.gateway.clock import Clock
-from payment.gateway.objects import Intent, Movement, MovementKind, Refund, Table, new_id
+from payment.gateway.disputes import Disputes
+from payment.gateway.objects import Intent, new_id
+from payment.gateway.refunds import Refunds
 from payment.gateway.replies import ApiError, Json
 
 HOLD_SECONDS = timedelta(days=7).total_seconds()
-REFUND_SECONDS = timedelta(hours=1).total_seconds()
 
 _CONFIRMABLE = ("requires_payment_method", "requires_confirmation", "requires_action")
 
 
 class Account:
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
-        self.ledger: list[Movement] = []
-        self.intents: Table[Intent] = Table("payment_intent")
-        self.refunds: Table[Refund] = Table("refund")
-        self._refunds_of: dict[str, Table[Refund]] = defaultdict(lambda: Table("refund"))
+    def __init__(self, books: Books) -> None:
+        self._clock, self._move = books.clock, books.move
+        self.ledger, self.intents = books.ledger, books.intents
+        self.bank = Bank(books)
+        self.refunds = Refunds(books, self.bank)
+        self.disputes = Disputes(books, self.refunds)
 
     def create(self, given: params.Create) -> Json:
         intent = Intent(
@@ -31,14 +32,23 @@ class Account:
             status="requires_confirmation" if given.payment_method else "requires_payment_method",
             payment_method=given.payment_method,
             metadata=given.metadata,
+            customer=given.customer,
         )
+        if given.customer:
+            self.bank.customers.get(given.customer, param="customer").intents.append(intent)
         self.intents.add(intent)
         return self.confirm(intent.id, given) if given.confirm else intent.render(given)
 
     def confirm(self, id: str, given: params.Confirm, processing: float | None = None) -> Json:
         intent = self._in_status(id, "confirm", *_CONFIRMABLE)
+        if bool(intent.customer) != bool(given.payment_method_data):
+            message = "This PaymentIntent does not allow that type of payment method."
+            raise ApiError(400, message, param="payment_method")
+        if intent.customer:
+            self.bank.collect(intent)
+            return intent.render(given)
         if (method := given.payment_method or intent.payment_method) is None:
-            raise _unexpected(intent, "You cannot confirm this PaymentIntent: it has no method.")
+            raise unexpected(intent, "You cannot confirm this PaymentIntent: it has no method.")
         card = CARDS[method]
         if card.decline or intent.amount > LIMIT_PENCE:
             raise self._decline(intent, card.decline or OVER_LIMIT)
@@ -69,42 +79,10 @@ class Account:
         self._cancel(intent, given.cancellation_reason)
         return intent.render(given)
 
-    def refund(self, given: params.CreateRefund) -> Json:
-        intent = self.intents.get(given.payment_intent, param="payment_intent")
-        if intent.status != "succeeded" or intent.payment_method is None:
-            raise _unexpected(intent, "This PaymentIntent has no successful charge to refund.")
-        earlier = self._refunds_of[intent.id]
-        left = intent.amount_received - sum(r.amount for r in earlier.items if r.status != "failed")
-        if not left:
-            raise ApiError(400, "The charge has been refunded.", code="charge_already_refunded")
-        if (amount := given.amount or left) > left:
-            message = f"Refund amount ({amount}) is greater than the unrefunded amount ({left})."
-            raise ApiError(400, message, param="amount")
-
-        card = CARDS[intent.payment_method]
-        refund = Refund(
-            created=int(self._clock.now()),
-            payment_intent=intent.id,
-            amount=amount,
-            status=card.refund_starts,
-            metadata=given.metadata,
-        )
-        self.refunds.add(refund)
-        earlier.add(refund)
-        self._move("refund", intent, amount)
-        self._clock.after(REFUND_SECONDS, lambda: self._end(refund, intent, card.refund_ends))
-        return refund.render()
-
-    def list_refunds(self, given: params.RefundPage) -> Json:
-        if given.payment_intent is None:
-            return self.refunds.page(given)
-        intent = self.intents.get(given.payment_intent, param="payment_intent")
-        return self._refunds_of[intent.id].page(given)
-
     def _in_status(self, id: str, verb: str, *allowed: str) -> Intent:
         intent = self.intents.get(id)
         if intent.status not in allowed:
-            raise _unexpected(intent, f"You cannot {verb} a PaymentIntent that is {intent.status}.")
+            raise unexpected(intent, f"You cannot {verb} a PaymentIntent that is {intent.status}.")
         return intent
 
     def _decline(self, intent: Intent, decline: Decline) -> ApiError:
@@ -148,21 +126,3 @@ class Account:
         if intent.amount_capturable:
             self._move("release", intent, intent.amount_capturable)
             intent.amount_capturable = 0
-
-    def _end(self, refund: Refund, intent: Intent, status: str) -> None:
-        refund.status = status
-        if status == "failed":
-            self._move("refund_failed", intent, refund.amount)
-
-    def _move(
-        self,
-        kind: MovementKind,
-        intent: Intent,
-        pence: int,
-    ) -> None:
-        self.ledger.append(Movement(kind, intent.id, intent.metadata.get("order", ""), pence))
-
-
-def _unexpected(intent: Intent, message: str) -> ApiError:
-    code = "payment_intent_unexpected_state"
-    return ApiError(400, message, code=code, payment_intent=intent.render())

@@ -20,6 +20,9 @@ class State:
     faults: Counter[Kind]
     replays: int
     delayed: int
+    webhooks_waiting: int
+    webhooks_delivered: int
+    webhooks_failed: int
 
     def movements(self, order: str | None = None) -> list[tuple[MovementKind, int]]:
         return [(each.kind, each.pence) for each in self.ledger if order in (None, each.order)]
@@ -31,7 +34,7 @@ class State:
 
     @property
     def captured_pence(self) -> int:
-        return self._total("capture")
+        return self._total("capture") + self._total("collect")
 
     @property
     def refunded_pence(self) -> int:
@@ -66,7 +69,7 @@ class Control:
         self._post("heal")
 
     def reset(self) -> None:
-        """Heals, and forgets every object, key and count."""
+        """Heals, and forgets every object, key, event and count, and `send_webhooks`."""
         self._post("reset")
 
     def advance(self, by: timedelta) -> None:
@@ -76,6 +79,54 @@ class Control:
         """Refuses connections for a while, those of this client too. Nothing is forgotten."""
         self._post("down", seconds=seconds)
 
+    def transfer(self, order: str, pence: int) -> str:
+        """Makes money arrive in the account that the order's bank details name."""
+        return str(self._post("transfer", order=order, pence=pence)["id"])
+
+    def open_dispute(
+        self, order: str, *, pence: int | None = None, reason: str = "fraudulent"
+    ) -> str:
+        """Withdraws `pence`, or all that is unrefunded, and fails the charge's pending refunds."""
+        return str(self._post("open_dispute", order=order, pence=pence, reason=reason)["id"])
+
+    def review_dispute(self, id: str) -> None:
+        self._post("review_dispute", id=id)
+
+    def close_dispute(self, id: str, *, won: bool) -> None:
+        self._post("close_dispute", id=id, won=won)
+
+    def next_refund(self, order: str, *, pending: bool = False, fails: bool = False) -> None:
+        """Sets how the order's next refund starts, and whether it has failed an hour later."""
+        self._post("next_refund", order=order, pending=pending, fails=fails)
+
+    def send_webhooks(self, url: str, secret: str) -> None:
+        """Sends every event from now on to `http://127.0.0.1:PORT/PATH`."""
+        self._post("send_webhooks", url=url, secret=secret)
+
+    def hold_webhooks(self) -> None:
+        """Keeps new events back until `release_webhooks`."""
+        self._post("hold_webhooks")
+
+    def release_webhooks(
+        self, *, reverse: bool = False, seed: int | None = None, copies: int = 1
+    ) -> None:
+        """Sends `copies` of each held event: in order, last first, or shuffled by `seed`."""
+        self._post("release_webhooks", reverse=reverse, seed=seed, copies=copies)
+
+    def resend_webhooks(self) -> None:
+        """Sends every event so far once more."""
+        self._post("resend_webhooks")
+
+    def wait_for_webhooks(self, timeout: float = 30) -> None:
+        deadline = time.monotonic() + timeout
+        while (state := self.state()).webhooks_waiting:
+            if time.monotonic() > deadline:
+                raise TimeoutError(
+                    f"{state.webhooks_waiting} webhooks are held or undelivered after {timeout} s, "
+                    f"and {state.webhooks_failed} attempts have failed."
+                )
+            time.sleep(0.02)
+
     def state(self) -> State:
         content = self._request("GET", "/control/state")
         return State(
@@ -84,6 +135,9 @@ class Control:
             faults=Counter(content["faults"]),
             replays=content["replays"],
             delayed=content["delayed"],
+            webhooks_waiting=content["webhooks_waiting"],
+            webhooks_delivered=content["webhooks_delivered"],
+            webhooks_failed=content["webhooks_failed"],
         )
 
     def wait_until_ready(self, timeout: float = 30) -> None:
@@ -98,8 +152,8 @@ class Control:
             else:
                 return
 
-    def _post(self, action: str, **content: object) -> None:
-        self._request("POST", f"/control/{action}", content or None)
+    def _post(self, action: str, **content: object) -> Any:
+        return self._request("POST", f"/control/{action}", content or None)
 
     def _request(self, method: str, path: str, content: Any = None) -> Any:
         with requests.Session() as session:

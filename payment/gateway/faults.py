@@ -21,8 +21,19 @@ Kind = Literal[
     "delay_after",
     "lost_reply",
 ]
-Write = Literal["create", "confirm", "capture", "cancel", "refund"]
-Operation = Literal[Write, "retrieve", "list", "retrieve_refund", "list_refunds"]
+Write = Literal[
+    "create", "confirm", "capture", "cancel", "refund", "create_customer", "bank_details"
+]
+Operation = Literal[
+    Write,
+    "retrieve",
+    "list",
+    "retrieve_refund",
+    "list_refunds",
+    "list_disputes",
+    "list_customers",
+    "list_transfers",
+]
 Seconds = Annotated[float, Field(ge=0, le=3600)]
 
 

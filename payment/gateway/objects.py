@@ -1,13 +1,26 @@
 """The objects in the account. Their fields are named as in Stripe's API."""
 
 import secrets
+from bisect import bisect_left
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, Protocol, TypeVar
 
 from payment.gateway.params import OnIntent, Page
 from payment.gateway.replies import Json, missing
 
-MovementKind = Literal["hold", "release", "capture", "refund", "refund_failed"]
+MovementKind = Literal[
+    "hold",
+    "release",
+    "capture",
+    "refund",
+    "refund_failed",
+    "transfer",
+    "collect",
+    "send_back",
+    "send_back_failed",
+    "dispute",
+    "dispute_reversed",
+]
 
 
 def new_id(prefix: str) -> str:
@@ -16,7 +29,7 @@ def new_id(prefix: str) -> str:
 
 @dataclass(frozen=True)
 class Movement:
-    """A line in the ledger. `order` is the intent's `metadata["order"]`."""
+    """A line in the ledger. `order` is from the metadata. A change to a balance has no intent."""
 
     kind: MovementKind
     intent_id: str
@@ -28,9 +41,11 @@ class Movement:
 class Refund:
     id: str = field(default_factory=lambda: new_id("re"))
     created: int
-    payment_intent: str
+    payment_intent: str | None
+    customer: str | None
     amount: int
     status: str
+    failure_reason: str | None = None
     metadata: dict[str, str]
 
     def render(self) -> Json:
@@ -47,6 +62,8 @@ class Intent:
     status: str
     payment_method: str | None
     metadata: dict[str, str]
+    customer: str | None = None
+    charged_back: bool = False
     amount_capturable: int = 0
     amount_received: int = 0
     cancellation_reason: str | None = None
@@ -55,12 +72,71 @@ class Intent:
 
     def render(self, params: OnIntent | None = None) -> Json:
         content = {**vars(self), "object": "payment_intent", "currency": "gbp", "livemode": False}
+        del content["charged_back"]
         if self.latest_charge and not (params and params.expand):
             content["latest_charge"] = self.latest_charge["id"]
         return content
 
 
-Item = TypeVar("Item", Intent, Refund)
+@dataclass(kw_only=True)
+class Dispute:
+    id: str = field(default_factory=lambda: new_id("du"))
+    created: int
+    payment_intent: str
+    amount: int
+    reason: str
+    status: str = "needs_response"
+    is_charge_refundable: bool = False
+    balance_transactions: list[Json] = field(default_factory=list)
+
+    def render(self) -> Json:
+        return {**vars(self), "object": "dispute", "currency": "gbp"}
+
+
+@dataclass(kw_only=True)
+class BalanceChange:
+    id: str = field(default_factory=lambda: new_id("ccsbtxn"))
+    created: int
+    customer: str
+    type: str
+    net_amount: int
+    ending_balance: int
+    funded: Json | None
+
+    def render(self) -> Json:
+        return {**vars(self), "object": "customer_cash_balance_transaction", "currency": "gbp"}
+
+
+@dataclass(kw_only=True)
+class Customer:
+    id: str = field(default_factory=lambda: new_id("cus"))
+    created: int
+    email: str | None
+    metadata: dict[str, str]
+    account_number: str = ""
+    available: int = 0
+    intents: list[Intent] = field(default_factory=list)
+    changes: "Table[BalanceChange]" = field(
+        default_factory=lambda: Table("cash_balance_transaction")
+    )
+
+    @property
+    def order(self) -> str:
+        return self.metadata.get("order", "")
+
+    def render(self) -> Json:
+        shown = {name: getattr(self, name) for name in ("id", "created", "email", "metadata")}
+        return {**shown, "object": "customer"}
+
+
+class Stored(Protocol):
+    id: str
+    created: int
+
+    def render(self) -> Json: ...
+
+
+Item = TypeVar("Item", bound=Stored)
 
 
 class Table(Generic[Item]):
@@ -83,15 +159,19 @@ class Table(Generic[Item]):
             raise missing(self._kind, id, param=param, status=404 if param == "id" else 400)
         return item
 
-    def page(self, page: Page) -> Json:
+    def place(self, id: str) -> int:
+        return self._places[id]
+
+    def page(self, page: Page, *, since: int = 0) -> Json:
         """Newest first, as Stripe lists them."""
         end = len(self.items)
         if page.starting_after is not None:
             end = self._places[self.get(page.starting_after, param="starting_after").id]
-        start = max(0, end - page.limit)
+        first = bisect_left(self.items, since, key=lambda item: item.created)
+        start = max(first, end - page.limit)
         return {
             "object": "list",
             "url": f"/v1/{self._kind}s",
-            "has_more": start > 0,
+            "has_more": start > first,
             "data": [item.render() for item in reversed(self.items[start:end])],
         }

@@ -22,6 +22,23 @@ class Params(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
+class Funding(Params):
+    funding_type: Literal["bank_transfer"]
+    bank_transfer: dict[Literal["type"], Literal["gb_bank_transfer"]]
+
+
+class Instructions(Funding):
+    currency: Literal["gbp"]
+
+
+class CreateCustomer(Params):
+    email: str | None = None
+    cash_balance: dict[
+        Literal["settings"], dict[Literal["reconciliation_mode"], Literal["automatic"]]
+    ] = {}
+    metadata: Metadata = {}
+
+
 class OnIntent(Params):
     expand: list[Literal["latest_charge"]] = []
 
@@ -29,6 +46,8 @@ class OnIntent(Params):
 class Confirm(OnIntent):
     payment_method: str | None = None
     error_on_requires_action: bool = False
+    payment_method_data: dict[Literal["type"], Literal["customer_balance"]] = {}
+    payment_method_options: dict[Literal["customer_balance"], Funding] = {}
 
     @model_validator(mode="after")
     def _known_card(self) -> "Confirm":
@@ -41,7 +60,8 @@ class Create(Confirm):
     amount: PositiveInt
     currency: Literal["gbp"]
     capture_method: Literal["automatic", "manual"] = "automatic"
-    allowed_payment_method_types: list[Literal["card"]] = ["card"]
+    allowed_payment_method_types: list[Literal["card", "customer_balance"]] = ["card"]
+    customer: str | None = None
     confirm: bool = False
     metadata: Metadata = {}
 
@@ -53,6 +73,8 @@ class Create(Confirm):
         if self.amount > MAXIMUM_PENCE:
             message = "Amount must be no more than £999,999.99"
             raise ApiError(400, message, code="amount_too_large", param="amount")
+        if ("customer_balance" in self.allowed_payment_method_types) != bool(self.customer):
+            raise ApiError(400, "A customer goes with customer_balance.", param="customer")
         if self.confirm and self.payment_method is None:
             message = "confirm=true needs a payment_method."
             raise ApiError(400, message, code="parameter_missing", param="payment_method")
@@ -70,9 +92,21 @@ class Cancel(OnIntent):
 
 
 class CreateRefund(Params):
-    payment_intent: str
+    payment_intent: str | None = None
+    origin: Literal["customer_balance"] | None = None
+    customer: str | None = None
+    currency: Literal["gbp"] | None = None
     amount: PositiveInt | None = None
     metadata: Metadata = {}
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "CreateRefund":
+        if (self.origin and self.payment_intent) or (self.customer and not self.origin):
+            raise ApiError(400, "Refund either a payment or a balance.", param="origin")
+        for name in ("customer", "currency", "amount") if self.origin else ("payment_intent",):
+            if getattr(self, name) is None:
+                raise ApiError(400, f"{name} is required.", code="parameter_missing", param=name)
+        return self
 
 
 class Page(Params):
@@ -82,11 +116,12 @@ class Page(Params):
 
 class RefundPage(Page):
     payment_intent: str | None = None
+    created: dict[Literal["gte"], int] = {}
 
 
 P = TypeVar("P", bound=Params)
 
-_NESTED = re.compile(r"(\w+)\[([^\[\]]*)\]")
+_NESTED = re.compile(r"(\w+)((?:\[[^\[\]]*\]){1,3})")
 _CODES = {"missing": "parameter_missing", "extra_forbidden": "parameter_unknown"}
 
 
@@ -105,15 +140,22 @@ def parse(shape: type[P], form: bytes) -> P:
 
 
 def _nest(pairs: list[tuple[str, str]]) -> Json:
-    """Reads `metadata[order]=1` as a mapping, and any other `name[0]=x` as a list."""
+    """Reads `name[0]=x` as a list, and `metadata[0]=x` or `name[key][key]=x` as mappings."""
     plain: Json = {}
-    metadata: dict[str, str] = {}
+    mappings: Json = {}
     lists: dict[str, list[str]] = {}
     for name, value in pairs:
         if (nested := _NESTED.fullmatch(name)) is None:
             plain[name] = value
-        elif nested[1] == "metadata":
-            metadata[nested[2]] = value
-        else:
+            continue
+        path = [nested[1], *nested[2][1:-1].split("][")]
+        last = path.pop()
+        if path != ["metadata"] and (not last or last.isdecimal()):
             lists.setdefault(nested[1], []).append(value)
-    return ({"metadata": metadata} if metadata else {}) | lists | plain
+            continue
+        holder = mappings
+        for key in path:
+            if not isinstance(holder := holder.setdefault(key, {}), dict):
+                raise ApiError(400, f"{name} is inside a plain value.", param=nested[1])
+        holder[last] = value
+    return mappings | lists | plain

@@ -27,10 +27,21 @@ _ROUTES = {
     "POST payment_intents/ID/confirm": Route("confirm", params.Confirm, Account.confirm),
     "POST payment_intents/ID/capture": Route("capture", params.Capture, Account.capture),
     "POST payment_intents/ID/cancel": Route("cancel", params.Cancel, Account.cancel),
-    "POST refunds": Route("refund", params.CreateRefund, lambda a, _, p: a.refund(p)),
-    "GET refunds": Route("list_refunds", params.RefundPage, lambda a, _, p: a.list_refunds(p)),
+    "POST refunds": Route("refund", params.CreateRefund, lambda a, _, p: a.refunds.create(p)),
+    "GET refunds": Route("list_refunds", params.RefundPage, lambda a, _, p: a.refunds.page(p)),
     "GET refunds/ID": Route(
-        "retrieve_refund", params.Params, lambda a, id, _: a.refunds.get(id).render()
+        "retrieve_refund", params.Params, lambda a, id, _: a.refunds.all.get(id).render()
+    ),
+    "GET disputes": Route("list_disputes", params.Page, lambda a, _, p: a.disputes.all.page(p)),
+    "POST customers": Route(
+        "create_customer", params.CreateCustomer, lambda a, _, p: a.bank.create_customer(p)
+    ),
+    "GET customers": Route("list_customers", params.Page, lambda a, _, p: a.bank.customers.page(p)),
+    "POST customers/ID/funding_instructions": Route(
+        "bank_details", params.Instructions, lambda a, id, _: a.bank.instructions(id)
+    ),
+    "GET customers/ID/cash_balance_transactions": Route(
+        "list_transfers", params.Page, lambda a, id, p: a.bank.customers.get(id).changes.page(p)
     ),
 }
 _PATH = re.compile(r"/v1/(\w+)(?:/([^/]+)(/\w+)?)?")

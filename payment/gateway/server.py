@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from payment.gateway import API_KEY
+from payment.gateway import API_KEY, commands
 from payment.gateway.faults import Fault, Seconds
 from payment.gateway.objects import new_id
 from payment.gateway.replies import ApiError, Json, Reply
@@ -48,6 +48,7 @@ class Server(ThreadingTCPServer):
     def run(self) -> None:
         while True:
             self.handle_request()
+            self.service.tick()
             if self._down_until:
                 self._stay_down()
 
@@ -166,6 +167,8 @@ class Handler(BaseHTTPRequestHandler):
                 seconds = Outage.model_validate_json(body).seconds
                 self.close_connection = True
                 self.server.go_down(seconds, sparing=self.connection)
+            case "POST", _ if (done := commands.run(service, action, body)) is not None:
+                return done
             case _:
                 raise ApiError(404, f"No such control: {self.command} {action}")
         return {}

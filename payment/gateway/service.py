@@ -2,17 +2,20 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from payment.gateway import params
 from payment.gateway.account import Account
+from payment.gateway.books import Books
 from payment.gateway.clock import Clock
 from payment.gateway.faults import Fault, Faults, Kind
 from payment.gateway.idempotency import Keys
 from payment.gateway.replies import ApiError, Json, Reply
 from payment.gateway.routes import Route, resolve
+from payment.gateway.webhooks import Endpoint, Webhooks
 
 _TURNED_AWAY: dict[Kind, Reply] = {
     "unavailable": ApiError(503, "The service is unavailable.", type="api_error").reply(),
@@ -44,7 +47,8 @@ class HangUp(Exception):
 class Service:
     """One lock guards all state. A request gives it up only while it is being delayed."""
 
-    def __init__(self, faults: Faults) -> None:
+    def __init__(self, faults: Faults, endpoint: Endpoint | None = None) -> None:
+        self.webhooks = Webhooks(endpoint)
         self._lock = threading.Condition()
         self._faults = faults
         self._releases = 0
@@ -77,6 +81,17 @@ class Service:
                 raise HangUp
             return reply
 
+    @contextmanager
+    def account(self) -> Iterator[Account]:
+        with self._lock:
+            self._clock.run_due()
+            yield self._account
+
+    def tick(self) -> None:
+        """What falls due is announced even when no request comes."""
+        with self._lock:
+            self._clock.run_due()
+
     def inject(self, fault: Fault) -> None:
         with self._lock:
             self._faults.inject(fault)
@@ -100,6 +115,7 @@ class Service:
     def advance(self, seconds: float) -> None:
         with self._lock:
             self._clock.advance(seconds)
+            self._clock.run_due()
 
     def state(self) -> Json:
         with self._lock:
@@ -110,11 +126,13 @@ class Service:
                 "faults": dict(self._faults.struck),
                 "replays": self._replays,
                 "delayed": self._delayed,
+                **self.webhooks.counts(),
             }
 
     def _start_afresh(self) -> None:
         self._clock = Clock()
-        self._account = Account(self._clock)
+        self._account = Account(Books(self._clock, self.webhooks.publish))
+        self.webhooks.reset()
         self._keys = Keys(self._clock)
         self._calls: Counter[str] = Counter()
         self._replays = 0
@@ -156,7 +174,8 @@ class Service:
         self._lock.notify_all()
 
     def _order(self, id: str, given: params.Params) -> str | None:
-        if isinstance(given, params.Create):
+        if isinstance(given, params.Create | params.CreateCustomer):
             return given.metadata.get("order")
-        intent = self._account.intents.find(id or getattr(given, "payment_intent", None) or "")
-        return intent.metadata.get("order") if intent else None
+        id = id or getattr(given, "payment_intent", None) or getattr(given, "customer", None) or ""
+        found = self._account.intents.find(id) or self._account.bank.customers.find(id)
+        return found.metadata.get("order") if found else None

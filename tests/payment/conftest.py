@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.payment.fixtures import gateway, gateway_server  # noqa: F401
+from tests.payment.fixtures import gateway, gateway_server, webhooks  # noqa: F401
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from orchestrator import Rejected
@@ -31,21 +31,26 @@ def cancel(shipment_id: int) -> None:
 
 
 def dispatch(shipment_id: int) -> None:
-    shipment = Shipment.objects.filter(pk=shipment_id)
-    shipment.filter(status=Shipment.Status.BOOKED).update(
-        status=Shipment.Status.DISPATCHED, dispatched_at=Now()
-    )
-    if shipment.get().status != Shipment.Status.DISPATCHED:
+    dispatch_unless_cancelled(shipment_id)
+    if Shipment.objects.get(pk=shipment_id).status != Shipment.Status.DISPATCHED:
         raise Rejected("shipment_cancelled", f"Shipment {shipment_id} was cancelled.")
+
+
+def dispatch_unless_cancelled(shipment_id: int) -> None:
+    booked = Shipment.objects.filter(pk=shipment_id, status=Shipment.Status.BOOKED)
+    booked.update(status=Shipment.Status.DISPATCHED, dispatched_at=Now())
 
 
 def take_out(order_number: str, units: int, *, cancel: bool) -> None:
     """Take units out of an order's parcel before it leaves, and perhaps call the shipment off."""
-    booked = Shipment.objects.filter(order_number=order_number, status=Shipment.Status.BOOKED)
     status = Shipment.Status.CANCELLED if cancel else Shipment.Status.BOOKED
-    if not booked.update(units=F("units") - units, status=status):
+    if not _booked_for(order_number).update(units=F("units") - units, status=status):
         raise Rejected("already_dispatched", f"Order {order_number} has left the warehouse.")
 
 
-def is_booked(shipment_id: int) -> bool:
-    return Shipment.objects.filter(pk=shipment_id, status=Shipment.Status.BOOKED).exists()
+def is_waiting(order_number: str) -> bool:
+    return _booked_for(order_number).exists()
+
+
+def _booked_for(order_number: str) -> QuerySet[Shipment]:
+    return Shipment.objects.filter(order_number=order_number, status=Shipment.Status.BOOKED)

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 from django.core import checks
 
@@ -9,3 +11,4 @@ class OrdersConfig(AppConfig):
 
     def ready(self) -> None:
         checks.register(check_environment)
+        import_module(f"{self.name}.receivers")

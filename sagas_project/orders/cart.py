@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 
@@ -73,9 +74,7 @@ class Cart:
 
     @property
     def total_pence(self) -> int:
-        """The exact sum, rounded once to the nearest penny, halves upwards."""
-        pounds = sum((line.quantity * line.unit_price for line in self.lines), Decimal(0))
-        return int((pounds * 100).to_integral_value(ROUND_HALF_UP))
+        return sum_in_pence(line.quantity * line.unit_price for line in self.lines)
 
     @property
     def goods(self) -> dict[str, int]:
@@ -95,6 +94,11 @@ class Cart:
         )
         content = [self.number, self.country.casefold(), self.customer.casefold(), lines]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+
+def sum_in_pence(amounts: Iterable[Decimal]) -> int:
+    """The exact sum of amounts in pounds, rounded once to the nearest penny, halves upwards."""
+    return int((sum(amounts, Decimal(0)) * 100).to_integral_value(ROUND_HALF_UP))
 
 
 def check_text(name: str, text: str, *, longest: int, required: bool = False) -> None:

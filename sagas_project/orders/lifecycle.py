@@ -2,10 +2,10 @@
 
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from orchestrator import Rejected
-from sagas_project.orders.models import Order
+from sagas_project.orders.models import Adjustment, Chargeback, Order
 
 
 def take_up(number: str, saga_id: UUID) -> None:
@@ -16,8 +16,11 @@ def take_up(number: str, saga_id: UUID) -> None:
 
 
 def confirm(number: str, saga_id: UUID) -> None:
-    processing = _owned_by(saga_id, number).filter(status=Order.Status.PROCESSING)
-    if not processing.update(status=Order.Status.CONFIRMED, pending_for=None):
+    """An order whose goods all went missing has been cancelled by now, and stays so."""
+    order = _owned_by(saga_id, number)
+    processing = order.filter(status=Order.Status.PROCESSING)
+    confirmed = processing.update(status=Order.Status.CONFIRMED, pending_for=None)
+    if not confirmed and not order.filter(status=Order.Status.CANCELLED).exists():
         raise Rejected("not_open", f"Order {number} is no longer being processed by this saga.")
 
 
@@ -29,6 +32,20 @@ def reject(number: str, saga_id: UUID, code: str, message: str) -> None:
         rejection_message=message,
         pending_for=None,
     )
+
+
+def is_waiting_to_start(number: str) -> bool:
+    return Order.objects.filter(number=number, status=Order.Status.PLACED).exists()
+
+
+def is_in_question(number: str) -> bool:
+    """Whether a cancellation or a chargeback is open, so that its parcel must not leave."""
+    open_cancellation = Q(
+        adjustments__kind=Adjustment.Kind.CANCELLATION,
+        adjustments__status__in=[Adjustment.Status.REQUESTED, Adjustment.Status.ACCEPTED],
+    )
+    open_chargeback = Q(chargebacks__status=Chargeback.Status.OPEN)
+    return Order.objects.filter(open_cancellation | open_chargeback, number=number).exists()
 
 
 def _owned_by(saga_id: UUID, number: str) -> QuerySet[Order]:

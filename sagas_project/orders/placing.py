@@ -3,41 +3,54 @@
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 
 from django.db import transaction
+from django.utils.timezone import is_naive
 
 from inventory import stock
-from orchestrator import RunNotFound, Status
+from orchestrator import Run, RunNotFound, Saga, Status
 from sagas_project.orders import lifecycle
 from sagas_project.orders.cart import Cart, InvalidCart, pounds
 from sagas_project.orders.models import Order, OrderLine
-from sagas_project.orders.sagas import Checkout, PlaceOrder
+from sagas_project.orders.sagas import Checkout, PayByTransfer, PlaceOrder
 
 
 class OrderConflict(InvalidCart):
     def __init__(self, number: str) -> None:
         super().__init__(
-            f"order {number} has already been placed with other lines, customer or country"
+            f"order {number} has already been placed with other lines, customer, country or terms"
         )
 
 
 @transaction.atomic
-def place_order(cart: Cart) -> bool:
-    """Write the order and start its saga, both or neither. False if it had been placed before."""
+def place_order(
+    cart: Cart, *, by_transfer: bool = False, dispatch_at: datetime | None = None
+) -> bool:
+    """Write the order and start its saga, both or neither. False if it had been placed before.
+
+    With `dispatch_at`, the order is paid and packed now, and its parcel leaves then.
+    """
+    if dispatch_at is not None and is_naive(dispatch_at):
+        raise InvalidCart(f"the dispatch time {dispatch_at} has no time zone")
     if cart.total_pence < 0:
         raise InvalidCart(f"order {cart.number} comes to {pounds(cart.total_pence)}, a credit")
-    fingerprint = cart.fingerprint
+    terms = {
+        "fingerprint": cart.fingerprint,
+        "by_transfer": by_transfer and cart.total_pence > 0,
+        "dispatch_at": dispatch_at,
+    }
     order, created = Order.objects.get_or_create(
         number=cart.number,
         defaults={
             "customer": cart.customer,
             "country": cart.country,
             "total_pence": cart.total_pence,
-            "fingerprint": fingerprint,
+            **terms,
         },
     )
     if not created:
-        if order.fingerprint != fingerprint:
+        if any(getattr(order, name) != value for name, value in terms.items()):
             raise OrderConflict(cart.number)
         return False
     OrderLine.objects.bulk_create(
@@ -51,23 +64,27 @@ def place_order(cart: Cart) -> bool:
         )
         for line in cart.lines
     )
-    run = PlaceOrder.start(checkout(cart), key=saga_key(cart.number))
+    run = _saga_for(order).start(checkout(cart, dispatch_at), key=saga_key(cart.number))
     order.saga_id = order.pending_for = run.id
     order.save(update_fields=["saga_id", "pending_for"])
     return True
 
 
-def checkout(cart: Cart) -> Checkout:
-    return Checkout(cart.number, cart.country, cart.goods, cart.total_pence)
+def checkout(cart: Cart, dispatch_at: datetime | None = None) -> Checkout:
+    return Checkout(cart.number, cart.country, cart.goods, cart.total_pence, dispatch_at)
 
 
 def saga_key(number: str) -> str:
     return f"order:{number}"
 
 
+def checkout_run(number: str) -> Run:
+    return _saga_for(Order.objects.get(number=number)).get(key=saga_key(number))
+
+
 def reject_if_compensated(number: str) -> None:
     with suppress(RunNotFound):
-        run = PlaceOrder.get(key=saga_key(number))
+        run = checkout_run(number)
         if run.status == Status.COMPENSATED and run.failure:
             lifecycle.reject(number, run.id, run.failure.code, run.failure.message)
 
@@ -94,3 +111,7 @@ def import_carts(carts: Sequence[Cart], *, stocked_percent: int = 100) -> int:
     )
     with transaction.atomic():
         return sum(place_order(cart) for cart in new)
+
+
+def _saga_for(order: Order) -> type[Saga[Checkout]]:
+    return PayByTransfer if order.by_transfer else PlaceOrder

@@ -73,7 +73,7 @@ MISMATCHES = {
         lambda: payment.capture(hold(REJECTED), key="capture"),
         {"amount_charged", "payment_record"},
     ),
-    "refunded": (refund_behind_the_shops_back, {"amount_charged", "payment_record"}),
+    "refunded": (refund_behind_the_shops_back, {"amount_refunded", "payment_record"}),
     "payment misrecorded": (
         change(Payment, {"order": GOOD}, captured_pence=999),
         {"payment_record"},
@@ -145,7 +145,11 @@ def test_the_command_reports_and_fails_on_a_mismatch():
         "orders": 2,
         "confirmed": 1,
         "rejected": 1,
+        "cancelled": 0,
         "captured_pence": 1000,
+        "refunded_pence": 0,
+        "sent_back_pence": 0,
+        "charged_back_pence": 0,
         "violations": [],
     }
     assert error.value.returncode == 1

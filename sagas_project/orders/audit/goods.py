@@ -1,14 +1,24 @@
 """Stock counts against their movements, and goods sold and shipped against the orders."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from django.db.models import Q, QuerySet, Sum
 
-from inventory.models import DeliveryLine, Reservation, ReservationLine, StockItem
-from sagas_project.orders.audit.orders import Goods, Orders, is_confirmed, standing
+from inventory.models import (
+    DeliveryLine,
+    Reservation,
+    ReservationLine,
+    Restock,
+    StockItem,
+    WriteOff,
+)
+from sagas_project.orders.audit.adjustments import Taken
+from sagas_project.orders.audit.orders import Goods, Orders, standing, was_sold
 from sagas_project.orders.audit.report import Violation
-from shipping.models import Shipment
+from sagas_project.orders.models import Order
+from shipping.models import ReturnLabel, Shipment
 
 HELD, COMMITTED = Reservation.Status.HELD, Reservation.Status.COMMITTED
 
@@ -17,19 +27,23 @@ def check_stock() -> Iterator[Violation]:
     received = _units(DeliveryLine.objects.all())
     sold = _units(ReservationLine.objects.filter(reservation__status=COMMITTED))
     held = _units(ReservationLine.objects.filter(reservation__status=HELD))
+    back, lost = _units(Restock.objects.all()), _units(WriteOff.objects.all())
     for item in StockItem.objects.order_by("code"):
         code, subject = item.code, f"stock {item.code}"
         movements = f"{received[code]} came in and {sold[code]} were sold"
-        if sold[code] > received[code]:
+        if back[code] or lost[code]:
+            movements += f", {back[code]} were restocked and {lost[code]} written off"
+        due = received[code] - sold[code] + back[code] - lost[code]
+        if due < 0:
             yield Violation("oversold", subject, movements)
-        elif item.on_hand != received[code] - sold[code]:
+        elif item.on_hand != due:
             yield Violation("stock_count", subject, f"{item.on_hand} on hand, but {movements}")
         if item.reserved != held[code]:
             detail = f"{item.reserved} reserved, but reservations hold {held[code]}"
             yield Violation("stock_reserved", subject, detail)
 
 
-def check_reservations(orders: Orders, ordered: Goods) -> Iterator[Violation]:
+def check_reservations(orders: Orders, ordered: Goods, taken: Taken) -> Iterator[Violation]:
     for reservation in Reservation.objects.filter(Q(status=HELD) | Q(pending_for__isnull=False)):
         kind = "reservation_left" if reservation.status == HELD else "mark_left"
         detail = f"reservation {reservation.pk} is {reservation.status}"
@@ -37,24 +51,19 @@ def check_reservations(orders: Orders, ordered: Goods) -> Iterator[Violation]:
             detail += f" and pending for saga {reservation.pending_for}"
         yield Violation(kind, f"order {reservation.order_number}", detail)
 
-    sold: Goods = defaultdict(Counter)
     lines = ReservationLine.objects.filter(reservation__status=COMMITTED)
-    for number, code, units in lines.values_list("reservation__order_number", "item", "quantity"):
-        sold[number][code] += units
-    for number in sorted({*orders, *sold}):
-        due = ordered[number] if is_confirmed(orders, number) else Counter()
-        if wrong := sorted(
-            code for code in {*due, *sold[number]} if due[code] != sold[number][code]
-        ):
-            code = wrong[0]
-            detail = (
-                f"it is {standing(orders, number)} and due {due[code]} of {code}, "
-                f"but {sold[number][code]} were sold to it (codes that differ: {len(wrong)})"
-            )
-            yield Violation("goods_sold", f"order {number}", detail)
+    sold = lines.values_list("reservation__order_number", "item", "quantity")
+    due = {n: ordered[n] - taken.short[n] for n in orders if was_sold(orders, n)}
+    yield from _compare("goods_sold", "sold to it", orders, due, sold)
 
 
-def check_shipments(orders: Orders, ordered: Goods) -> Iterator[Violation]:
+def check_restocks(orders: Orders, taken: Taken) -> Iterator[Violation]:
+    restocked = Restock.objects.values_list("order_number", "item", "quantity")
+    due = {n: taken.cancelled[n] + taken.returned[n] - taken.damaged[n] for n in orders}
+    yield from _compare("goods_restocked", "restocked from it", orders, due, restocked)
+
+
+def check_shipments(orders: Orders, ordered: Goods, taken: Taken) -> Iterator[Violation]:
     sent = defaultdict(list)
     for shipment in Shipment.objects.exclude(status=Shipment.Status.CANCELLED).order_by("pk"):
         if shipment.status == Shipment.Status.DISPATCHED:
@@ -64,8 +73,9 @@ def check_shipments(orders: Orders, ordered: Goods) -> Iterator[Violation]:
             yield Violation("booking_left", f"order {shipment.order_number}", detail)
     for number in sorted({*orders, *sent}):
         due = []
-        if is_confirmed(orders, number):
-            due.append((ordered[number].total(), orders[number].country))
+        if standing(orders, number) == Order.Status.CONFIRMED:
+            goods = ordered[number] - taken.short[number] - taken.cancelled[number]
+            due.append((goods.total(), orders[number].country))
         if sent[number] != due:
             detail = (
                 f"it is {standing(orders, number)} and due {_parcels(due)}, "
@@ -74,7 +84,41 @@ def check_shipments(orders: Orders, ordered: Goods) -> Iterator[Violation]:
             yield Violation("goods_shipped", f"order {number}", detail)
 
 
-def _units(lines: QuerySet[DeliveryLine] | QuerySet[ReservationLine]) -> Counter[str]:
+def check_labels(taken: Taken) -> Iterator[Violation]:
+    came: Counter[str] = Counter()
+    for label in ReturnLabel.objects.select_related("shipment"):
+        number = label.shipment.order_number
+        came[number] += label.units
+        if label.status == ReturnLabel.Status.ISSUED:
+            yield Violation("label_left", f"order {number}", f"label {label.pk} is still open")
+    for number in sorted({*came, *taken.returned}):
+        if came[number] != (credited := taken.returned[number].total()):
+            detail = f"{credited} returned units were credited, but {came[number]} came back"
+            yield Violation("goods_returned", f"order {number}", detail)
+
+
+def _compare(
+    kind: str,
+    verb: str,
+    orders: Orders,
+    due: dict[str, Counter[str]],
+    movements: Iterable[tuple[str, str, int]],
+) -> Iterator[Violation]:
+    moved: Goods = defaultdict(Counter)
+    for number, code, units in movements:
+        moved[number][code] += units
+    for number in sorted({*due, *moved}):
+        wanted, found = due.get(number, Counter()), moved[number]
+        if wrong := sorted(code for code in {*wanted, *found} if wanted[code] != found[code]):
+            code = wrong[0]
+            detail = (
+                f"it is {standing(orders, number)}, and {found[code]} of {code} were {verb} "
+                f"instead of {wanted[code]} (codes that differ: {len(wrong)})"
+            )
+            yield Violation(kind, f"order {number}", detail)
+
+
+def _units(lines: QuerySet[Any]) -> Counter[str]:
     return Counter(dict(lines.values_list("item").annotate(Sum("quantity"))))
 
 

@@ -6,18 +6,19 @@ from collections.abc import Iterator, Mapping
 from django.db.models import DecimalField, F, Sum
 from django.db.models.functions import Round
 
-from orchestrator import Status
+from orchestrator import Run, Status
 from sagas_project.orders.audit.report import Violation
 from sagas_project.orders.models import Order, OrderLine
-from sagas_project.orders.sagas import PlaceOrder
+from sagas_project.orders.sagas import CHECKOUTS
 
 Orders = Mapping[str, Order]
 Goods = defaultdict[str, Counter[str]]
 """Units by order number, then by stock code."""
 
-OUTCOMES: dict[Status, str] = {
-    Status.COMPLETED: Order.Status.CONFIRMED,
-    Status.COMPENSATED: Order.Status.REJECTED,
+SOLD = (Order.Status.CONFIRMED, Order.Status.CANCELLED)
+OUTCOMES: dict[Status, tuple[str, ...]] = {
+    Status.COMPLETED: SOLD,
+    Status.COMPENSATED: (Order.Status.REJECTED,),
 }
 
 
@@ -29,8 +30,8 @@ def ordered_goods() -> Goods:
     return goods
 
 
-def is_confirmed(orders: Orders, number: str) -> bool:
-    return number in orders and orders[number].status == Order.Status.CONFIRMED
+def was_sold(orders: Orders, number: str) -> bool:
+    return number in orders and orders[number].status in SOLD
 
 
 def standing(orders: Orders, number: str) -> str:
@@ -43,7 +44,7 @@ def check_orders(orders: Orders) -> Iterator[Violation]:
     totals = dict(OrderLine.objects.values_list("order__number").annotate(pence=pence))
     for number, order in orders.items():
         subject = f"order {number}"
-        if order.status not in OUTCOMES.values():
+        if order.status not in (*SOLD, Order.Status.REJECTED):
             yield Violation("order_unfinished", subject, f"it is still {order.status}")
         if order.pending_for:
             yield Violation("mark_left", subject, f"pending for saga {order.pending_for}")
@@ -52,15 +53,23 @@ def check_orders(orders: Orders) -> Iterator[Violation]:
             yield Violation("order_total", subject, detail)
 
 
+def check_run(run: Run) -> Iterator[Violation]:
+    if not run.ended:
+        yield Violation("saga_unfinished", f"saga {run.key}", f"{run.name} is {run.status}")
+    for late in run.late_signals():
+        yield Violation("signal_left", f"saga {run.key}", f"a late {late.name!r} needs a person")
+
+
 def check_sagas(orders: Orders) -> Iterator[Violation]:
     """An order whose saga has been pruned has nothing to disagree with."""
     by_saga = {order.saga_id: order for order in orders.values()}
-    for run in PlaceOrder.runs():
+    for run in (run for saga in CHECKOUTS for run in saga.runs()):
         subject, order = f"saga {run.key}", by_saga.get(run.id)
-        if run.status not in OUTCOMES:
-            yield Violation("saga_unfinished", subject, f"it is {run.status}")
-        elif order is None and run.status == Status.COMPLETED:
+        yield from check_run(run)
+        if not run.ended:
+            continue
+        if order is None and run.status == Status.COMPLETED:
             yield Violation("saga_outcome", subject, "it completed, but no order belongs to it")
-        elif order is not None and order.status != OUTCOMES[run.status]:
+        elif order is not None and order.status not in OUTCOMES[run.status]:
             detail = f"it is {run.status}, but order {order.number} is {order.status}"
             yield Violation("saga_outcome", subject, detail)

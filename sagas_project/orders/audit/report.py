@@ -20,14 +20,25 @@ class Report:
     orders: int
     confirmed: int
     rejected: int
+    cancelled: int
     captured_pence: int
+    refunded_pence: int
+    sent_back_pence: int
+    charged_back_pence: int
     violations: list[Violation]
 
     def __str__(self) -> str:
+        counts = [f"{self.confirmed} confirmed", f"{self.rejected} rejected"]
+        counts += [f"{self.cancelled} cancelled"] if self.cancelled else []
+        outgoings = {
+            "Refunded": self.refunded_pence,
+            "Transfers sent back": self.sent_back_pence,
+            "Charged back": self.charged_back_pence,
+        }
         summary = (
-            f"{self.orders} orders: {self.confirmed} confirmed, {self.rejected} rejected. "
+            f"{self.orders} orders: {', '.join(counts)}. "
             f"The gateway has captured {pounds(self.captured_pence)}."
-        )
+        ) + "".join(f" {name}: {pounds(pence)}." for name, pence in outgoings.items() if pence)
         verdict = (
             f"Violations: {len(self.violations)}."
             if self.violations

@@ -1,19 +1,16 @@
 """Placing an order, across four databases and a card gateway."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from inventory import stock
-from orchestrator import Breaker, Locks, Retry, Saga, pivot, retriable, step
+from orchestrator import Saga, child, pivot, retriable, step
 from payment import api as payment
 from sagas_project.orders import lifecycle
+from sagas_project.orders.sagas.dispatch import send_or_hold
+from sagas_project.orders.sagas.policies import BRISK, GATEWAY, ORDER_LOCK, PATIENT
+from sagas_project.orders.sagas.shortage import MakeGood, Picking
 from shipping import shipments
-
-# A customer waits for the steps before the pivot. Undos and later steps can take their time.
-BRISK = Retry(attempts=6, max_backoff=timedelta(seconds=4))
-PATIENT = Retry(attempts=30)
-# While the gateway is down, orders wait for it instead of using up their attempts.
-GATEWAY = Breaker("gateway")
 
 
 @dataclass(frozen=True)
@@ -22,18 +19,13 @@ class Checkout:
     country: str
     goods: dict[str, int]
     total_pence: int
+    dispatch_at: datetime | None = None
 
 
-class PlaceOrder(Saga[Checkout]):
-    name = "place_order"
-    version = 1
-    deadline = timedelta(hours=1)
-    locks = Locks(lambda self: f"order:{self.input.number}")
+class TakeOrder(Saga[Checkout]):
+    """How every order begins, whichever way it is paid."""
 
-    def has_total(self) -> bool:
-        return self.input.total_pence > 0
-
-    # Until the money is taken, everything can be undone.
+    locks = ORDER_LOCK
 
     @step(db="default", queue="orders")
     def take_up_order(self) -> None:
@@ -51,6 +43,17 @@ class PlaceOrder(Saga[Checkout]):
     @reserve_stock.undo(retry=PATIENT)
     def release_stock(self, reserved: stock.Reserved) -> None:
         stock.release(reserved.reservation_id)
+
+
+class PlaceOrder(TakeOrder):
+    name = "place_order"
+    version = 1
+    deadline = timedelta(hours=1)
+
+    def has_total(self) -> bool:
+        return self.input.total_pence > 0
+
+    # Until the money is taken, everything can be undone.
 
     # An intent holds no money. With its id stored first, even a hold in doubt can be voided.
     @step(
@@ -113,9 +116,14 @@ class PlaceOrder(Saga[Checkout]):
     def commit_stock(self) -> None:
         stock.commit(self.result(PlaceOrder.reserve_stock).reservation_id)
 
+    @child(MakeGood, queue="inventory", remedies=commit_stock)
+    def make_good(self) -> Picking:
+        return Picking(self.input.number, self.result(PlaceOrder.reserve_stock).reservation_id)
+
     @retriable(db="shipping", queue="shipping", retry=PATIENT)
     def dispatch(self) -> None:
-        shipments.dispatch(self.result(PlaceOrder.book_shipment).shipment_id)
+        booking = self.result(PlaceOrder.book_shipment)
+        send_or_hold(self.input.number, booking, self.input.dispatch_at)
 
     @retriable(db="default", queue="orders", retry=PATIENT)
     def confirm_order(self) -> None:

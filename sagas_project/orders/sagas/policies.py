@@ -1,0 +1,11 @@
+from datetime import timedelta
+
+from orchestrator import Breaker, Locks, Retry
+
+# A customer waits for the steps before the pivot. Undos and later steps can take their time.
+BRISK = Retry(attempts=6, max_backoff=timedelta(seconds=4))
+PATIENT = Retry(attempts=30)
+# While the gateway is down, orders wait for it instead of using up their attempts.
+GATEWAY = Breaker("gateway")
+# Whatever changes an order's goods or money takes this first.
+ORDER_LOCK = Locks(lambda self: f"order:{self.input.number}")

@@ -1,0 +1,72 @@
+"""The remedy for stock that is found missing when the customer has already paid."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from inventory import stock
+from orchestrator import Saga, ask, child, pivot, retriable
+from sagas_project.orders import shortages
+from sagas_project.orders.adjustments import Claim
+from sagas_project.orders.sagas.pay_back import Account, PayBack
+from sagas_project.orders.sagas.policies import PATIENT
+from shipping import shipments
+
+
+@dataclass(frozen=True)
+class Picking:
+    number: str
+    reservation_id: int
+
+
+class MakeGood(Saga[Picking]):
+    """A child of the checkout, whose lock it shares."""
+
+    name = "make_good"
+
+    def is_short(self) -> bool:
+        return bool(self.result(MakeGood.pack_what_is_there))
+
+    def chose_substitutes(self) -> bool:
+        answer = self.result_or_none(MakeGood.decision)
+        return answer is not None and answer.choice == "substitute"
+
+    @pivot(db="inventory", queue="inventory", retry=PATIENT)
+    def pack_what_is_there(self) -> dict[str, int]:
+        return stock.commit_found(self.input.reservation_id)
+
+    @retriable(db="default", queue="orders", retry=PATIENT, when=is_short)
+    def report(self) -> None:
+        missing = self.result(MakeGood.pack_what_is_there)
+        shortages.report(self.input.number, missing, saga_key=self.context.key)
+
+    decision = ask(
+        "shortage",
+        choices=["substitute", "refund"],
+        permission="orders.decide_shortage",
+        timeout=timedelta(hours=24),
+        fallback="refund",
+        queue="orders",
+        when=is_short,
+    )
+
+    @retriable(db="inventory", queue="inventory", retry=PATIENT, when=chose_substitutes)
+    def pack_substitutes(self) -> None:
+        stock.sell(self.input.number, shortages.chosen_goods(self.input.number))
+
+    @retriable(db="default", queue="orders", retry=PATIENT, remedies=pack_substitutes)
+    def refund_instead(self) -> None:
+        shortages.note(self.input.number, self.failure.message)
+
+    @retriable(db="default", queue="orders", retry=PATIENT, when=is_short)
+    def amend_order(self) -> Claim | None:
+        substituted = self.context.succeeded(MakeGood.pack_substitutes)
+        return shortages.settle(self.input.number, substituted=substituted)
+
+    @retriable(db="shipping", queue="shipping", retry=PATIENT)
+    def amend_shipment(self) -> None:
+        if claim := self.result_or_none(MakeGood.amend_order):
+            shipments.take_out(self.input.number, claim.units, cancel=claim.empties_order)
+
+    @child(PayBack, queue="orders", when=lambda self: self.result_or_none(MakeGood.amend_order))
+    def pay_back(self) -> Account:
+        return Account(self.input.number)

@@ -1,0 +1,134 @@
+"""An order paid by bank transfer. The shop keeps exactly the total, or nothing."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from inventory import stock
+from orchestrator import Saga, child, pivot, retriable, step, wait_for
+from payment import api as payment
+from sagas_project.orders import lifecycle, repayments
+from sagas_project.orders.sagas.checkout import TakeOrder
+from sagas_project.orders.sagas.dispatch import send_or_hold
+from sagas_project.orders.sagas.policies import BRISK, GATEWAY, PATIENT
+from sagas_project.orders.sagas.shortage import MakeGood, Picking
+from shipping import shipments
+
+
+class PayByTransfer(TakeOrder):
+    name = "pay_by_transfer"
+
+    def surplus(self, transfers: list[payment.Transfer]) -> int:
+        return sum(each.pence for each in transfers) - self.input.total_pence
+
+    def send_back(self, transfer: payment.Transfer, pence: int | None = None) -> None:
+        key = f"{self.idempotency_key}:{transfer.id}"
+        refund = payment.send_back(transfer, pence=pence, key=key, within=self.context.time_left)
+        payment.record_refund(refund)
+
+    # Whatever could refuse the order comes before the customer is asked for money.
+
+    @step(db="shipping", queue="shipping")
+    def book_shipment(self) -> shipments.Booking:
+        units = self.result(PayByTransfer.reserve_stock).units
+        return shipments.book(self.input.number, self.input.country, units)
+
+    @book_shipment.undo(retry=PATIENT)
+    def cancel_shipment(self, booking: shipments.Booking) -> None:
+        shipments.cancel(booking.shipment_id)
+
+    @step(external=True, queue="payment", retry=BRISK, breaker=GATEWAY, no_undo=True)
+    def create_intent(self) -> payment.Intent:
+        return payment.create_transfer_intent(
+            self.input.number,
+            self.input.total_pence,
+            key=self.idempotency_key,
+            within=self.context.time_left,
+        )
+
+    @step(db="payment", queue="payment")
+    def record_intent(self) -> None:
+        payment.record_intent(self.result(PayByTransfer.create_intent))
+
+    @record_intent.undo(retry=PATIENT)
+    def record_cancellation(self) -> None:
+        intent = self.result(PayByTransfer.create_intent)
+        payment.record_cancellation(intent, reason=self.failure.code)
+
+    @step(external=True, queue="payment", retry=BRISK, breaker=GATEWAY, no_undo=True)
+    def bank_details(self) -> payment.BankDetails:
+        intent = self.result(PayByTransfer.create_intent)
+        return payment.bank_details(intent, within=self.context.time_left)
+
+    paid = wait_for(
+        "transfer",
+        payment.Transfer,
+        until=lambda self, transfers: self.surplus(transfers) >= 0,
+        timeout=timedelta(days=5),
+        queue="payment",
+    )
+
+    @paid.undo(external=True, retry=PATIENT, breaker=GATEWAY)
+    def send_all_back(self, transfers: list[payment.Transfer]) -> None:
+        for transfer in transfers:
+            self.send_back(transfer)
+
+    # Money after the expiry, a second payment, or parts that never made up the total.
+    @paid.late(external=True, retry=PATIENT)
+    def send_stray_back(self, transfer: payment.Transfer) -> None:
+        self.send_back(transfer)
+
+    # The point of no return.
+
+    @pivot(external=True, queue="payment", retry=PATIENT, breaker=GATEWAY)
+    def collect(self) -> payment.Charge:
+        intent = self.result(PayByTransfer.create_intent)
+        return payment.collect(intent, key=self.idempotency_key, within=self.context.time_left)
+
+    @collect.check
+    def collected(self) -> payment.Charge | None:
+        intent, within = self.result(PayByTransfer.create_intent), self.context.time_left
+        return payment.settle_collection(intent, key=self.idempotency_key, within=within)
+
+    @retriable(db="payment", queue="payment", retry=PATIENT)
+    def record_capture(self) -> None:
+        payment.record_capture(self.result(PayByTransfer.collect))
+
+    @retriable(db="inventory", queue="inventory", retry=PATIENT)
+    def commit_stock(self) -> None:
+        stock.commit(self.result(PayByTransfer.reserve_stock).reservation_id)
+
+    @child(MakeGood, queue="inventory", remedies=commit_stock)
+    def make_good(self) -> Picking:
+        return Picking(self.input.number, self.result(PayByTransfer.reserve_stock).reservation_id)
+
+    @retriable(db="shipping", queue="shipping", retry=PATIENT)
+    def dispatch(self) -> None:
+        booking = self.result(PayByTransfer.book_shipment)
+        send_or_hold(self.input.number, booking, self.input.dispatch_at)
+
+    @retriable(db="default", queue="orders", retry=PATIENT)
+    def confirm_order(self) -> None:
+        lifecycle.confirm(self.input.number, self.context.saga_id)
+
+    # Beside the goods, so that neither waits for the other.
+    @retriable(external=True, queue="payment", retry=PATIENT, breaker=GATEWAY, after=[collect])
+    def send_surplus_back(self) -> None:
+        transfers = self.result(PayByTransfer.paid)
+        if surplus := self.surplus(transfers):
+            self.send_back(transfers[-1], surplus)
+
+
+@dataclass(frozen=True)
+class Bounce:
+    number: str
+    pence: int
+
+
+class OweTransfer(Saga[Bounce]):
+    """The sender's bank refused money that was sent back, so a person must pay it."""
+
+    name = "owe_transfer"
+
+    @pivot(db="default", queue="orders", retry=PATIENT)
+    def set_down(self) -> None:
+        repayments.owe_bounced_transfer(self.input.number, self.input.pence)

@@ -1,5 +1,6 @@
-"""Every run has a Postgres and a Redis of its own. docs/development.md lists the fixtures."""
+"""Each test process has its own Postgres and Redis. docs/development.md lists the fixtures."""
 
+import os
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,13 +13,18 @@ from django.db import connections
 from django.test import TransactionTestCase
 
 from orchestrator import local
-from tests.support import environment
+from tests.support import environment, parallel
 from tests.support.browser import browser  # noqa: F401
-from tests.support.cleaning import clean
-from tests.support.launcher import Launcher
+from tests.support.launcher import Launcher, end_test
 
 SERVICES = pytest.StashKey[local.Services]()
 LOG_LINES_ON_FAILURE = 80
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    # The tests spend about half their time waiting.
+    return min(2 * (os.cpu_count() or 1), 8)
 
 
 def pytest_configure(config):
@@ -29,13 +35,23 @@ def pytest_configure(config):
         raise pytest.UsageError(
             "The tests choose their own settings: unset DJANGO_SETTINGS_MODULE and leave out --ds."
         )
+    # Without cached byte code, each of the many child processes compiles the project anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    config.pluginmanager.register(parallel)
+    try:
+        if parallel.is_controller(config):
+            parallel.install_programs()
+        else:
+            _start_services(config)
+    except local.ServiceError as error:
+        raise pytest.UsageError(str(error)) from error
+
+
+def _start_services(config):
     stack = ExitStack()
     config.add_cleanup(stack.close)
     directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sagas-test-")))
-    try:
-        config.stash[SERVICES] = stack.enter_context(local.services(directory, environ={}))
-    except local.ServiceError as error:
-        raise pytest.UsageError(str(error)) from error
+    config.stash[SERVICES] = stack.enter_context(local.services(directory, environ={}))
     environment.point_at(config.stash[SERVICES])
     django.setup()
 
@@ -66,7 +82,9 @@ def django_db_setup(services, django_test_environment, django_db_blocker):
         connections.close_all()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(TransactionTestCase, "databases", "__all__")
-        patch.setattr(TransactionTestCase, "_fixture_teardown", lambda case: clean(services))
+        patch.setattr(TransactionTestCase, "_fixture_teardown", lambda case: end_test(services))
+        # New connections would cost several times the cleaning, which resets the old ones.
+        patch.setattr(TransactionTestCase, "_should_reload_connections", lambda case: False)
         yield
 
 

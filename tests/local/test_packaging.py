@@ -11,6 +11,9 @@ from tests.support import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 GROUPS = PROJECT["dependency-groups"]
+RUNTIME = PROJECT["project"]["dependencies"] + [
+    each for extra in PROJECT["project"]["optional-dependencies"].values() for each in extra
+]
 
 
 def test_the_wheel_holds_all_of_the_engine_and_nothing_else(tmp_path):
@@ -30,7 +33,7 @@ def test_the_wheel_holds_all_of_the_engine_and_nothing_else(tmp_path):
 @pytest.mark.parametrize(
     ("file", "declared"),
     [
-        ("requirements.txt", PROJECT["project"]["dependencies"] + GROUPS["shop"] + GROUPS["dev"]),
+        ("requirements.txt", RUNTIME + GROUPS["shop"] + GROUPS["dev"]),
         ("benchmarks/requirements.txt", GROUPS["bench"]),
     ],
 )

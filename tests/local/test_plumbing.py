@@ -54,6 +54,17 @@ def test_cleaning_empties_tables_and_queues_and_keeps_permissions(services):
     assert not redis.exists("inventory")
 
 
+def test_cleaning_resets_the_sessions_that_it_keeps(services):
+    with connections["default"].cursor() as cursor:
+        cursor.execute("SET lock_timeout = 1234; SELECT pg_advisory_lock(1)")
+
+    clean(services)
+
+    with connections["default"].cursor() as cursor:
+        cursor.execute("SELECT current_setting('lock_timeout'), pg_advisory_unlock(1)")
+        assert cursor.fetchone() == ("0", False)
+
+
 def test_cleaning_brings_back_killed_servers(services):
     Group.objects.create(name="staff")
     services.postgres.kill()

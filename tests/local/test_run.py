@@ -71,6 +71,22 @@ def test_tests_are_found_from_another_directory(checkout):
     assert run(checkout, "test", "payment::one").stdout.endswith("pytest\npayment::one\n")
 
 
+def test_the_tests_run_in_parallel_only_without_arguments(checkout):
+    assert run(checkout, "test").stdout.endswith(f"{checkout}/tests\n--numprocesses=auto\n")
+    assert "--numprocesses" not in run(checkout, "test", "--pdb").stdout
+
+
+@pytest.mark.parametrize("failing", ["", "lint", "test"])
+def test_ci_runs_both_halves_and_fails_if_either_does(checkout, failing):
+    shutil.copytree(ROOT / ".ci", checkout / ".ci")
+    (checkout / "run").write_text(f'#!/bin/sh\necho "$1"; [ "$1" != "{failing}" ]\n')
+
+    result = subprocess.run([checkout / ".ci/run"], capture_output=True, text=True)
+
+    assert result.stdout.split() == ["setup", "test", "lint"]
+    assert result.returncode == (1 if failing else 0)
+
+
 def test_a_machine_without_python_is_told_what_to_install(checkout, tmp_path):
     shutil.rmtree(checkout / ".venv")
     tools = tmp_path / "tools"

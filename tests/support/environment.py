@@ -7,6 +7,7 @@ from pathlib import Path
 from orchestrator.local import create_database
 
 ROOT = Path(__file__).resolve().parents[2]
+PYTHONPATH = os.pathsep.join(map(str, [ROOT, ROOT / "tests/support/startup"]))
 DATABASE = "test"
 SERVICES = ("inventory", "payment", "shipping")
 
@@ -30,5 +31,5 @@ def point_at(services):
 
 def subprocess_env(overrides=None):
     """The whole environment for a child that uses the test databases. None unsets a variable."""
-    env = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": "1", **(overrides or {})}
+    env = {**os.environ, "PYTHONPATH": PYTHONPATH, "PYTHONUNBUFFERED": "1", **(overrides or {})}
     return {name: value for name, value in env.items() if value is not None}

@@ -4,12 +4,14 @@ import itertools
 import sys
 
 from orchestrator.local import Process
+from tests.support import cleaning
 from tests.support.environment import ROOT, subprocess_env
 
 CELERY = (sys.executable, "-m", "celery", "--quiet", "--app=sagas_project.celery:app")
 ALL_QUEUES = ("celery", "inventory", "payment", "shipping")
 
 _numbers = itertools.count(1)
+_with_workers = set()
 
 
 class ReadyProcess(Process):
@@ -31,6 +33,7 @@ class Launcher:
     def __init__(self, directory):
         self.directory = directory
         self.processes = []
+        self.outlived_a_test = False
 
     def __enter__(self):
         return self
@@ -38,6 +41,9 @@ class Launcher:
     def __exit__(self, *exception):
         for process in self.processes:
             process.kill()
+        _with_workers.discard(self)
+        if self.outlived_a_test:
+            cleaning.forget_sweeps()
 
     def process(self, name, argv, *, env=None, ready=""):
         name = f"{name}-{next(_numbers)}"
@@ -62,8 +68,15 @@ class Launcher:
             "--without-heartbeat",
             *args,
         ]
+        _with_workers.add(self)
         return self.process("worker", argv, env=env, ready="@localhost ready.")
 
     def beat(self, env=None):
         argv = [*CELERY, "beat", "--loglevel=INFO"]
         return self.process("beat", argv, env=env, ready="beat: Starting...")
+
+
+def end_test(services):
+    for launcher in _with_workers:
+        launcher.outlived_a_test = True
+    cleaning.clean(services, under_workers=bool(_with_workers))

@@ -1,0 +1,38 @@
+"""How pytest-xdist shares the tests out: whole files, the slowest first."""
+
+from contextlib import suppress
+
+import pytest
+
+from orchestrator.local import ServiceError, programs
+from tests.support.browser import CHROMIUM
+
+# A long file that started late would run on alone at the end.
+FIRST = ("tests/shop/test_demo.py", "tests/faults/", "tests/features/")
+LAST = ("tests/engine/", "tests/api/", "tests/payment/", "tests/processes/", "tests/core/")
+TURNS = (*FIRST, None, *LAST)
+
+
+def is_controller(config):
+    """True in the process that only hands tests to others."""
+    return bool(config.getoption("numprocesses", None)) and not config.option.collectonly
+
+
+def install_programs():
+    """Once, before the processes start: a package manager takes one installation at a time."""
+    programs.require(programs.POSTGRES)
+    programs.require(programs.REDIS)
+    with suppress(ServiceError):  # the tests that need a browser will say so
+        programs.require(CHROMIUM)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        items.sort(key=_turn)
+
+
+def _turn(item):
+    # A directory's files stay together, so that they can share its Celery workers.
+    listed = next(filter(item.nodeid.startswith, FIRST + LAST), None)
+    return TURNS.index(listed), item.path

@@ -47,9 +47,13 @@ def _run(file: OrderFile, options: Options, logs: Path) -> int:
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     console.print("Starting the databases, the gateway, a worker for each service and beat.")
     with running_shop(logs, fault_percent=options.gateway_faults, seed=options.seed) as shop:
-        from sagas_project.demo.story import tell  # Its models need Django to be set up.
+        # Their models need Django to be set up.
+        from sagas_project.demo.stories import play
+        from sagas_project.demo.story import tell
 
-        clean = tell(shop, file, options, console)
+        clean = (
+            play(shop, options, console) if options.story else tell(shop, file, options, console)
+        )
         with suppress(KeyboardInterrupt):
             while options.serve:
                 shop.check_alive()

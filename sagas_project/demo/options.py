@@ -4,11 +4,16 @@ from pathlib import Path
 
 from sagas_project.orders.arguments import whole_number
 
+STORIES = ("cancel", "return", "transfer", "chargeback", "shortage", "all")
+# A story arranges its own stock and mishaps.
+NOT_FOR_STORIES = ("stock", "crash", "gateway_faults", "gateway_outage")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     orders: Path | None
     count: int
+    story: str | None
     seed: int
     stock: int
     crash: bool
@@ -34,6 +39,12 @@ def parse_options() -> Options:
         default=100,
         metavar="N",
         help="how many orders to generate (default: 100)",
+    )
+    source.add_argument(
+        "--story",
+        choices=STORIES,
+        metavar="NAME",
+        help=f"play a story of life after checkout: {', '.join(STORIES)}",
     )
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="for the orders and the gateway's faults"
@@ -73,7 +84,11 @@ def parse_options() -> Options:
         help="give up when no order has finished for this long (default: 120)",
     )
     parser.add_argument(
-        "--serve", action="store_true", help="keep the shop and its admin up until Ctrl-C"
+        "--serve", action="store_true", help="keep the shop, its admin and its API up until Ctrl-C"
     )
     parser.add_argument("--json", action="store_true", help="end with the figures as one JSON line")
-    return Options(**vars(parser.parse_args()))
+    options = Options(**vars(parser.parse_args()))
+    for name in NOT_FOR_STORIES if options.story else ():
+        if getattr(options, name) != parser.get_default(name):
+            parser.error(f"argument --{name.replace('_', '-')}: not allowed with argument --story")
+    return options

@@ -8,11 +8,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import django
+from django.conf import settings
 from django.core.management import call_command
 from django.db import connections
+from django.urls import reverse
 from redis import Redis, RedisError
 
 from orchestrator import local
+from payment.gateway.control import Control
 from sagas_project.routers import SERVICES
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -46,6 +49,7 @@ class Shop:
         self._name = f"sagas_demo_{secrets.token_hex(6)}"
         self._workers: list[local.Process] = []
         self._processes: list[local.Process] = []
+        self._site = ""
 
     def start(self, fault_percent: int, seed: int) -> None:
         self._claim_redis()
@@ -85,12 +89,18 @@ class Shop:
             worker.start()
         return f"Killed all {len(self._workers)} workers with SIGKILL and {loss}"
 
-    def serve_admin(self) -> str:
-        address = f"127.0.0.1:{local.free_port()}"
-        # --insecure only means that it serves the admin's styles although DEBUG is off.
-        server = self._run("admin", "django", "runserver", "--noreload", "--insecure", address)
-        server.wait_for_output(address)
-        return f"http://{address}/admin/"
+    def serve_site(self) -> str:
+        """The address of the admin, the API and the webhook, which the gateway then calls."""
+        if not self._site:
+            address = f"127.0.0.1:{local.free_port()}"
+            # --insecure only means that it serves the admin's styles although DEBUG is off.
+            server = self._run("site", "django", "runserver", "--noreload", "--insecure", address)
+            server.wait_for_output(address)
+            self._site = f"http://{address}"
+            Control(settings.GATEWAY_URL).send_webhooks(
+                self._site + reverse("payment:webhook"), settings.STRIPE_WEBHOOK_SECRET
+            )
+        return self._site
 
     def _create_databases(self) -> str:
         server = self._servers.database_url
@@ -133,6 +143,8 @@ class Shop:
             REDIS_URL=self._servers.redis_url,
             REDIS_KEY_PREFIX=f"{self._name}:",
             SECRET_KEY=secrets.token_urlsafe(50),
+            STRIPE_WEBHOOK_SECRET=f"whsec_{secrets.token_hex(24)}",
+            SHOP_API_TOKEN=secrets.token_urlsafe(),
         )
 
     def _run_worker(self, name: str, queues: str) -> local.Process:

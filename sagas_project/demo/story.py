@@ -10,6 +10,7 @@ from django.contrib.auth.models import User
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
+from inventory import stock
 from orchestrator import Status
 from payment.gateway.control import Control
 from sagas_project.demo.options import Options
@@ -18,11 +19,12 @@ from sagas_project.orders.audit import audit
 from sagas_project.orders.importer import OrderFile
 from sagas_project.orders.models import Order
 from sagas_project.orders.placing import import_carts, saga_key
-from sagas_project.orders.sagas import PlaceOrder
+from sagas_project.orders.sagas import CHECKOUTS, PlaceOrder
 from shipping.models import Shipment
 
 STOPPED = (Status.COMPLETED, Status.COMPENSATED, Status.FAILED, Status.COMPENSATION_FAILED)
 POLL_SECONDS = 0.1
+SAMPLE_CODE = "SAMPLE"
 
 
 def tell(shop: Shop, file: OrderFile, options: Options, console: Console) -> bool:
@@ -37,7 +39,11 @@ def tell(shop: Shop, file: OrderFile, options: Options, console: Console) -> boo
             e for run in PlaceOrder.runs() for e in run.history() if e.kind == "attempt_failed"
         )
         console.print(f"Attempts that failed in all: {sum(1 for _ in failed)}")
+    return conclude(shop, options, console, total=total, skipped=file.skipped)
 
+
+def conclude(shop: Shop, options: Options, console: Console, *, total: int, skipped: int) -> bool:
+    """Audit, and give the figures. True if every order finished and the books agree."""
     report = audit()
     console.rule("Audit")
     console.print(str(report))
@@ -45,15 +51,21 @@ def tell(shop: Shop, file: OrderFile, options: Options, console: Console) -> boo
     for (code,), count in Counter(reasons).most_common():
         console.print(f"Rejected as {code}: {count}")
 
-    counts = PlaceOrder.counts()
+    counts = sum((Counter(saga.counts()) for saga in CHECKOUTS), Counter[Status]())
     figures = {
         "orders": total,
-        "skipped": file.skipped,
+        "skipped": skipped,
         "completed": counts[Status.COMPLETED],
         "compensated": counts[Status.COMPENSATED],
         "captured_pence": report.captured_pence,
         "violations": len(report.violations),
     }
+    if options.story:
+        figures |= {
+            "refunded_pence": report.refunded_pence,
+            "sent_back_pence": report.sent_back_pence,
+            "charged_back_pence": report.charged_back_pence,
+        }
     if options.serve:
         _open_admin(shop, console)
     if options.json:
@@ -106,7 +118,15 @@ def _show_timelines(console: Console) -> None:
 def _open_admin(shop: Shop, console: Console) -> None:
     password = secrets.token_urlsafe(12)
     User.objects.create_superuser("admin", password=password)
-    address = shop.serve_admin()
+    site = shop.serve_site()
     console.rule("Admin")
-    console.print(f"Address:  {address}\nUsername: admin\nPassword: {password}")
+    console.print(f"Address:  {site}/admin/\nUsername: admin\nPassword: {password}")
+    stock.receive({"for the API": {SAMPLE_CODE: 1000}})
+    line = {"code": SAMPLE_CODE, "quantity": 2, "unit_price": "2.55"}
+    console.rule("API")
+    console.print(
+        f"curl {site}/api/orders/ -H 'Authorization: Bearer {settings.SHOP_API_TOKEN}' "
+        "-H 'Idempotency-Key: first' -H 'Content-Type: application/json' "
+        f"-d '{json.dumps({'country': 'France', 'lines': [line]})}'"
+    )
     console.print("Press Ctrl-C to stop. The demo's data goes with it.")

@@ -1,7 +1,7 @@
 """Taking orders: one cart, or a whole file's worth."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -102,15 +102,13 @@ def import_carts(carts: Sequence[Cart], *, stocked_percent: int = 100) -> int:
             raise OrderConflict(cart.number)
     # In number order, so that two imports of overlapping files cannot deadlock.
     new = sorted((c for c in carts if c.number not in fingerprints), key=lambda cart: cart.number)
-    stock.receive(
-        {
-            f"for order {cart.number}": cart.goods
-            for cart in new
-            if zlib.crc32(cart.number.encode()) % 100 < stocked_percent
-        }
-    )
+    deliver_goods(c for c in new if zlib.crc32(c.number.encode()) % 100 < stocked_percent)
     with transaction.atomic():
         return sum(place_order(cart) for cart in new)
+
+
+def deliver_goods(carts: Iterable[Cart]) -> None:
+    stock.receive({f"for order {cart.number}": cart.goods for cart in carts})
 
 
 def _saga_for(order: Order) -> type[Saga[Checkout]]:

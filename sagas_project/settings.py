@@ -1,10 +1,12 @@
 """Settings of the reference shop. Every address and secret comes from the environment."""
 
 import os
+import re
 import secrets
 from typing import Any
 
 import dj_database_url
+from django.core.exceptions import ImproperlyConfigured
 
 # With no key given, each process makes its own: nothing is guessable, and logins do not last.
 SECRET_KEY = os.environ.get("SECRET_KEY") or secrets.token_urlsafe(50)
@@ -24,6 +26,7 @@ INSTALLED_APPS = [
     "payment",
     "shipping",
     "sagas_project.orders",
+    "sagas_project.api",
 ]
 
 
@@ -52,6 +55,12 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 GATEWAY_URL = os.environ.get("GATEWAY_URL", "")
 STRIPE_API_KEY = os.environ.get("STRIPE_API_KEY", "")
 STRIPE_WEBHOOK_SECRET = os.environ.get("STRIPE_WEBHOOK_SECRET", "")
+
+SHOP_API_TOKEN = os.environ.get("SHOP_API_TOKEN", "")
+_wait = os.environ.get("SHOP_API_WAIT") or "5"
+if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", _wait) or float(_wait) > 60:
+    raise ImproperlyConfigured(f"SHOP_API_WAIT must be 0 to 60 seconds, not {_wait!r}.")
+SHOP_API_WAIT = float(_wait)
 
 # Left empty, Celery would try a RabbitMQ on this machine. A system check reports the gap.
 CELERY_BROKER_URL = os.environ.get("REDIS_URL") or "memory://"

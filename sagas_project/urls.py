@@ -7,5 +7,6 @@ admin.site.site_header = "Reference shop"
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),
+    path("api/", include("sagas_project.api.urls")),
     path("webhooks/", include("payment.urls")),
 ]

@@ -79,9 +79,11 @@ def payment_for(order: str) -> PaymentRecord | None:
     return _record(row) if row else None
 
 
-def payment_records() -> list[PaymentRecord]:
-    """For the audit: every row, oldest first. A row is "open" only while its saga is unfinished."""
+def payment_records(order: str | None = None) -> list[PaymentRecord]:
+    """Every row or one order's, oldest first. A row is "open" only until its saga ends."""
     rows = Payment.objects.using(DATABASE).prefetch_related("refunds", "transfers", "disputes")
+    if order is not None:
+        rows = rows.filter(order=order)
     return [_record(row) for row in rows.order_by("id").iterator(chunk_size=2000)]
 
 

@@ -31,8 +31,8 @@ def webhook(request: HttpRequest) -> JsonResponse:
         stripe.WebhookSignature.verify_header(
             body, request.headers.get("Stripe-Signature"), secret, stripe.Webhook.DEFAULT_TOLERANCE
         )
-    except (stripe.SignatureVerificationError, UnicodeError):
-        # The library's own message can hold the end of the secret.
+    except (stripe.SignatureVerificationError, UnicodeError, TypeError):
+        # TypeError is for a header that is not ASCII. The library's message can quote the secret.
         return _refuse(400, "The Stripe-Signature header is missing, wrong or too old.")
     try:
         new = webhooks.receive(events.read(events.Event, body))

@@ -11,6 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from orchestrator import Rejected, TryAgain
 from payment import api, ledger
 from payment.gateway import API_KEY
+from tests.payment.helpers import rejected
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("gateway")
@@ -26,10 +27,6 @@ def hold(order="1", pence=1000, card=api.TEST_CARD):
 
 def pay(order="1", pence=1000, card=api.TEST_CARD):
     return api.capture(hold(order, pence, card), key=f"{order}:capture")
-
-
-def rejected(code):
-    return pytest.raises(Rejected, match=f"^{code}: ")
 
 
 def test_a_payment_takes_three_calls(gateway):

@@ -3,6 +3,7 @@
 import pytest
 from django.db import IntegrityError
 from django.urls import reverse
+from django.utils import timezone
 
 from payment import api
 from payment.models import Payment
@@ -30,6 +31,25 @@ def test_a_row_follows_its_payment():
     assert rows() == [("captured", 900, 200)]
 
 
+def test_a_refund_recorded_twice_counts_once():
+    api.record_intent(INTENT)
+    api.record_capture(CHARGE)
+    api.record_refund(refund("re_1", 100))
+    api.record_refund(refund("re_1", 100))
+    assert rows() == [("captured", 900, 100)]
+
+
+def test_an_order_is_known_by_its_captured_payment():
+    api.record_intent(INTENT)
+    assert api.charge_for(INTENT.order) is None
+    api.record_capture(CHARGE)
+    api.record_intent(api.Intent(id="pi_2", order=INTENT.order, pence=1000))
+    assert api.charge_for(INTENT.order) == CHARGE
+    assert api.payment_for(INTENT.order).kept_pence == 900
+    assert [len(api.payment_records(order)) for order in (INTENT.order, "another")] == [2, 0]
+    assert api.payment_for("another") is None
+
+
 def test_an_undo_touches_only_its_own_payment_for_the_order():
     second = api.Intent(id="pi_2", order=INTENT.order, pence=1000)
     api.record_intent(INTENT)
@@ -52,11 +72,17 @@ def test_the_database_refuses_a_capture_above_the_total():
         api.record_capture(api.Charge(intent_id="pi_1", pence=1001))
 
 
-@pytest.mark.parametrize("model", ["payment", "paymentrefund"])
+@pytest.mark.parametrize(
+    "model", ["payment", "paymentrefund", "banktransfer", "paymentdispute", "webhookevent"]
+)
 def test_the_admin_shows_rows_as_text_and_changes_none(admin_client, model):
     api.record_intent(INTENT)
     api.record_capture(CHARGE)
     api.record_refund(refund("re_1", 100))
+    payment, now = Payment.objects.get(), timezone.now()
+    payment.transfers.create(transfer_id="t", pence=1, reference=INTENT.order, received_at=now)
+    payment.disputes.create(dispute_id="du_1", pence=1, as_of=now)
+    payment.events.create(event_id="evt_1", happened_at=now)
 
     def url(page, *args):
         return reverse(f"admin:payment_{model}_{page}", args=args)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.payment.fixtures import gateway, gateway_server  # noqa: F401
+from tests.payment.fixtures import gateway, gateway_server, webhooks  # noqa: F401
 
 QUEUES = ("celery", "orders", "inventory", "payment", "shipping")
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -149,6 +150,9 @@ def test_serve_opens_the_admin_with_the_printed_login():
         assert "no_destination" in browser.post(form.url, login).text
         styles = browser.get(shown["Address"].replace("/admin/", "/static/admin/css/base.css"))
         assert styles.headers["Content-Type"].startswith("text/css")
+        curl = shlex.split(re.search(r"^curl .*", out, re.MULTILINE)[0])
+        headers = dict(header.split(": ") for header in curl[3:-2:2])
+        assert browser.post(curl[1], curl[-1], headers=headers).status_code in (201, 202)
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=30) == 0
 
@@ -163,3 +167,26 @@ def test_unfinished_orders_fail_the_run():
     assert figures["completed"] + figures["compensated"] < 30
     assert figures["violations"] > 0
     assert "The logs are in" in err
+
+
+def test_the_stories_are_told_and_audit_clean():
+    figures, out = finish("--story=all")
+
+    assert figures == dict(zip(FIGURES, (11, 0, 9, 2, 165095, 0), strict=True)) | {
+        "refunded_pence": 12632,
+        "sent_back_pence": 220000,
+        "charged_back_pence": 6400,
+    }
+    assert "Refunded: £37.65. Rounding line by line would give £37.70." in out
+    assert "refused as already_dispatched" in out
+    assert "In place of RED-VASE: 2 x BLUE-VASE" in out
+    assert out.count("The shop answers 400") == 2
+
+
+@pytest.mark.parametrize("arguments", [["--story=saga"], ["--story=cancel", "--crash"]])
+def test_a_story_that_cannot_be_played_is_refused(arguments):
+    with demo(*arguments) as process:
+        out, err = process.communicate(timeout=30)
+
+    assert (process.returncode, out) == (2, "")
+    assert "argument --story" in err

@@ -110,3 +110,35 @@ def test_concurrent_orders_with_shuffled_lines_neither_deadlock_nor_oversell():
 
     assert sum(side_by_side(buy, range(40))) == 25
     assert set(shelves().values()) == {(0, 0)}
+
+
+def test_a_write_off_takes_free_stock_first_and_then_the_newest_reservation():
+    stock.receive({"note": {"A": 5}})
+    older, newer = (stock.reserve(number, {"A": 2}).reservation_id for number in "12")
+
+    for _ in range(2):
+        stock.write_off("count", {"a": 2})
+
+    stock.commit(older)
+    with pytest.raises(Rejected, match="Not on the shelf: 1 of A"):
+        stock.commit(newer)
+    assert shelves() == {"A": (1, 1)}
+    assert stock.commit_found(newer) == {"A": 1}
+    with pytest.raises(Rejected, match="do not have 1 of A"):
+        stock.write_off("recount", {"A": 1})
+    assert shelves() == {"A": (0, 0)}
+
+
+def test_write_offs_beside_sales_lose_no_unit():
+    stock.receive({"note": {"A": 16}})
+    held = [stock.reserve(str(number), {"A": 1}).reservation_id for number in range(16)]
+
+    def sell_or_lose(number):
+        if number % 2:
+            return sum(stock.commit_found(held[number]).values())
+        return stock.write_off(str(number), {"A": 1}) or 0
+
+    missing = sum(side_by_side(sell_or_lose, range(16)))
+    missing += sum(sum(stock.commit_found(each).values()) for each in held[::2])
+
+    assert (missing, shelves()) == (8, {"A": (0, 0)})

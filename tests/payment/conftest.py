@@ -12,17 +12,15 @@ def threads():
         yield pool
 
 
-@pytest.fixture
-def news():
-    """The arguments of every signal that the service sends, in order."""
+@pytest.fixture(autouse=True)
+def news(monkeypatch):
+    """The arguments of every signal that the service sends. The shop's sagas hear none of them."""
     heard = []
-    signals = (transfer_received, dispute_changed, refund_failed)
 
     def listen(sender, signal, **arguments):
         heard.append(arguments)
 
-    for signal in signals:
-        signal.connect(listen)
-    yield heard
-    for signal in signals:
-        signal.disconnect(listen)
+    for signal in (transfer_received, dispute_changed, refund_failed):
+        monkeypatch.setattr(signal, "receivers", [])
+        signal.connect(listen, weak=False)
+    return heard

@@ -39,7 +39,7 @@ def test_one_connection_carries_many_requests_refused_ones_too(http):
     assert send(http, "GET", "/ready", headers={}) == (200, {"ready": True})
     first = http.sock
     assert send(http, "POST", "/v1/payment_intents", FORM, headers={})[0] == 401
-    assert send(http, "POST", "/v1/customers", FORM)[0] == 404
+    assert send(http, "POST", "/v1/invoices", FORM)[0] == 404
     assert send(http, "POST", "/v1/payment_intents", FORM)[0] == 200
     assert http.sock is first
 

@@ -95,6 +95,14 @@ class TestCancelling:
 
         assert (parcel(), moved(gateway)) == (("dispatched", 1), [250])
 
+    def test_an_order_cancelled_before_its_first_step_is_not_kept_waiting(self, gateway):
+        with transaction.atomic():
+            place()
+            run = aftersales.cancel("1", reference="C")
+
+        assert run.wait(timeout=10).status == Status.COMPLETED
+        assert (order().status, gateway.state().movements()) == ("rejected", [])
+
     def test_a_whole_order_cancelled_during_its_capture_is_refunded(self, gateway):
         gateway.inject("delay_after", on="capture", seconds=60)
         place()

@@ -22,6 +22,10 @@ class CancelOrder(Saga[Request]):
     # Once the checkout has begun it has the order's lock, and the next step queues behind it.
     @step(db="default", queue="orders", retry=PATIENT, no_undo=True)
     def let_checkout_begin(self) -> None:
+        from sagas_project.orders import placing  # It imports this package.
+
+        # One that was cancelled before its first step never will, and has not told the order.
+        placing.reject_if_compensated(self.input.number)
         if lifecycle.is_waiting_to_start(self.input.number):
             raise TryAgain
 

@@ -23,8 +23,8 @@ LOG_LINES_ON_FAILURE = 80
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    # The tests spend about half their time waiting.
-    return min(2 * (os.cpu_count() or 1), 8)
+    # One more than the cores fills the waits. Any more only add polling and slow each test.
+    return min((os.cpu_count() or 1) + 1, 8)
 
 
 def pytest_configure(config):

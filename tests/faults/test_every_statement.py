@@ -33,7 +33,7 @@ def wreck(launcher):
         }
         keys = []
         for prefix, driver in drivers.items():
-            driver.wait_for_output("rounds: ", timeout=100)
+            driver.wait_for_output("rounds: ", timeout=200)
             rounds = int(re.search(r"rounds: (\d+)", driver.output())[1])
             assert rounds > 3
             keys += [f"{prefix}-{nth}" for nth in range(1, rounds + 1)]

@@ -6,14 +6,17 @@ This is imported before Django's apps are ready, so nothing that it reaches may 
 from orchestrator.api.callbacks import callback
 from orchestrator.api.children import child
 from orchestrator.api.dead_letters import DeadLetter, dead_letters
+from orchestrator.api.erasing import erase
 from orchestrator.api.events import Subscriber, publish
 from orchestrator.api.flows import Flow
 from orchestrator.api.participants import Participant
+from orchestrator.api.pauses import pause, resume
 from orchestrator.api.run import Run
 from orchestrator.api.saga import Saga
 from orchestrator.authoring.events import event
 from orchestrator.authoring.later import Callback, Command
 from orchestrator.authoring.participants import command
+from orchestrator.authoring.secrets import Secret
 from orchestrator.authoring.steps import Step, pivot, retriable, step, undo_only
 from orchestrator.authoring.subscribers import on
 from orchestrator.authoring.values import Breaker, Limit, Locks, Poll, Upgrade
@@ -35,8 +38,10 @@ from orchestrator.errors import (
     WrongTransaction,
 )
 from orchestrator.execution.results import ItemOutcome
+from orchestrator.observability.alerts import Alert, alert_raised
 
 __all__ = [
+    "Alert",
     "Answer",
     "Breaker",
     "Callback",
@@ -60,6 +65,7 @@ __all__ = [
     "RunNotFound",
     "Saga",
     "SagaError",
+    "Secret",
     "StartOver",
     "Status",
     "Step",
@@ -68,15 +74,19 @@ __all__ = [
     "Upgrade",
     "WrongStatus",
     "WrongTransaction",
+    "alert_raised",
     "ask",
     "callback",
     "child",
     "command",
     "dead_letters",
+    "erase",
     "event",
     "on",
+    "pause",
     "pivot",
     "publish",
+    "resume",
     "retriable",
     "sleep",
     "step",

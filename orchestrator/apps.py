@@ -3,6 +3,8 @@ from importlib import import_module
 from django.apps import AppConfig
 from django.utils.module_loading import autodiscover_modules
 
+from orchestrator.observability import log_context
+
 
 class OrchestratorConfig(AppConfig):
     name = "orchestrator"
@@ -12,4 +14,5 @@ class OrchestratorConfig(AppConfig):
     def ready(self) -> None:
         for module in ("checks", "tasks", "worker"):
             import_module(f"orchestrator.{module}")
+        log_context.install()
         autodiscover_modules("sagas", "subscribers", "participants")

@@ -30,7 +30,11 @@ class Options(BaseModel):
     sweep_interval: Duration = timedelta(seconds=1)
     lock_ttl: Duration = timedelta(minutes=10)
     record_retention: Duration = timedelta(days=30)
-    saga_retention: Duration | None = None
+    saga_retention: Duration | None = timedelta(days=365)
+    stuck_after: Duration = timedelta(minutes=5)
+    compensating_too_long: Duration = timedelta(minutes=15)
+    alert_mail_interval: Duration | None = timedelta(minutes=5)
+    metrics_token: Annotated[str, Field(min_length=16)] | None = None
 
     @property
     def coordinates(self) -> bool:

@@ -1,7 +1,10 @@
 """What the user code that is running now is working on."""
 
+import re
+from collections.abc import Callable
 from contextvars import ContextVar
 
+from orchestrator.core.masking import masked
 from orchestrator.core.outcomes import Outgoing
 from orchestrator.core.plan import Policy
 from orchestrator.core.state import Lineage
@@ -20,6 +23,17 @@ class Scope:
     is_action = False  # of a saga's step, rather than its undo or a handler
     #: Events that wait for this attempt's outcome.
     outgoing: tuple[Outgoing, ...] = ()
+    #: Each gives the secrets in a value that its code has been handed.
+    secrets: tuple[Callable[[], set[str]], ...] = ()
+    traceparent = ""
+
+    @property
+    def label(self) -> str:
+        """`method` without an item's number, for whatever is grouped by name."""
+        return re.sub(r"\[\d+\]", "", self.method)
+
+    def masked(self, text: str) -> str:
+        return masked(text, set().union(*(find() for find in self.secrets)))
 
     @property
     def lineage(self) -> Lineage:

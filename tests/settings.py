@@ -12,7 +12,16 @@ from datetime import timedelta
 from sagas_project import settings as project
 from sagas_project.settings import *  # noqa: F403
 
-_DURATIONS = {"LEASE", "SETTLE", "SWEEP_INTERVAL", "LOCK_TTL", "RESEND_AFTER", "RECORD_RETENTION"}
+_DURATIONS = {
+    "LEASE",
+    "SETTLE",
+    "SWEEP_INTERVAL",
+    "LOCK_TTL",
+    "RESEND_AFTER",
+    "RECORD_RETENTION",
+    "STUCK_AFTER",
+    "COMPENSATING_TOO_LONG",
+}
 
 
 class LabRouter:

@@ -7,26 +7,6 @@ from django.db.models.functions import RowNumber
 
 from orchestrator.conf import options
 from orchestrator.models import LockRequest, SemanticLock, StepRun
-from orchestrator.store import db
-
-
-def stored_names() -> list[str]:
-    """The names of all stored sagas, those that this process does not define included."""
-    # Skips through the (status, name) index, where DISTINCT would read all of it.
-    rows = db.fetch(
-        """
-        WITH RECURSIVE pairs AS (
-            (SELECT status, name FROM orchestrator_saga WHERE NOT pruned ORDER BY 1, 2 LIMIT 1)
-            UNION ALL
-            SELECT following.* FROM pairs, LATERAL (
-                SELECT status, name FROM orchestrator_saga
-                WHERE NOT pruned AND (status, name) > (pairs.status, pairs.name)
-                ORDER BY 1, 2 LIMIT 1) AS following
-        )
-        SELECT DISTINCT name FROM pairs
-        """
-    )
-    return [name for (name,) in rows]
 
 
 def step_rows(saga_id: UUID, *, per_step: int) -> list[StepRun]:

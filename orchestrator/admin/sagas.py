@@ -11,13 +11,13 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.html import format_html
 
-from orchestrator.admin import queries, saga_page
+from orchestrator.admin import saga_page
 from orchestrator.admin.base import ReadOnlyAdmin
 from orchestrator.admin.times import moment, span
 from orchestrator.authoring import registry
 from orchestrator.core.state import NEEDS_PERSON, Status
 from orchestrator.models import SagaRun
-from orchestrator.store import ids
+from orchestrator.store import ids, sagas
 
 
 class FixedFilter(admin.SimpleListFilter):
@@ -69,7 +69,7 @@ class SagaAdmin(ReadOnlyAdmin):
         if not search_term:
             return queryset, False
         keys = {search_term, search_term.strip()}
-        hashes = [ids.key_hash(name, key) for name in queries.stored_names() for key in keys]
+        hashes = [ids.key_hash(name, key) for name in sagas.names() for key in keys]
         matching = Q(key_hash__in=hashes)
         with suppress(ValueError):
             matching |= Q(id=UUID(search_term.strip()))

@@ -1,7 +1,5 @@
 """Finishing a step from outside, by its callback token."""
 
-from msgspec.structs import replace
-
 from orchestrator.api.databases import chosen_database
 from orchestrator.api.signals import definition_of
 from orchestrator.authoring.names import checked_name, checked_text
@@ -10,6 +8,7 @@ from orchestrator.core.state import Failure
 from orchestrator.core.triggers import Reply
 from orchestrator.errors import RunNotFound
 from orchestrator.execution import callbacks, handover, inbox
+from orchestrator.execution.results import without_secrets
 from orchestrator.store import sagas
 
 _LONGEST_TOKEN = 100
@@ -35,14 +34,10 @@ class OpenCall:
         value = self._codec.dump(result, what=self._what)
         self._send(Reply(self._job, "done", value=value), using)
 
-    def succeed_with_json(self, text: str, *, using: str | None = None) -> None:
-        value = self._codec.restore(text, what=self._what)
-        self._send(Reply(self._job, "done", value=value), using)
-
     def refuse(self, code: str, message: str = "", *, using: str | None = None) -> None:
         """Say that the work was not done and never will be. Part of the caller's transaction."""
-        error = Failure(checked_name(code, what="The code"))
-        error = replace(error, message=checked_text(message, what="The message"))
+        code, message = checked_name(code, what="The code"), checked_text(message, what="The text")
+        error = without_secrets(Failure(code, message), self._saga, definition_of(self._saga))
         self._send(Reply(self._job, "refused", error=error), using)
 
     def _send(self, reply: Reply, using: str | None) -> None:

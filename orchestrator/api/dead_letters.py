@@ -6,12 +6,10 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from orchestrator.core.outcomes import Absent
 from orchestrator.core.state import Failure
 from orchestrator.errors import RunNotFound, WrongStatus
 from orchestrator.execution import handover
-from orchestrator.running import barrier
-from orchestrator.store import db, inboxes, outbox, records
+from orchestrator.store import db, inboxes, outbox
 
 _PAGE = 200
 #: The `subscriber` of a start or notice that could not be handed to the saga database.
@@ -39,15 +37,18 @@ class DeadLetter:
             return 0
         return inboxes.count_behind(self.subscriber, self.key, self._row, using=self.database)
 
-    def replay(self) -> None:
-        """Try it again, with a new budget of attempts."""
+    def replay(self, *, not_done: bool = False) -> None:
+        """Try it again, with a new budget of attempts.
+
+        An external handler in doubt runs past its key's window only if you vouch for `not_done`.
+        """
         using = self.database
         with db.transaction(using):
             if self.subscriber == SAGAS:
                 self._require(outbox.revive(self._row, using=using))
             else:
                 row = self._lock()
-                tries = replace(row.tries, attempts=0)
+                tries = replace(row.tries, attempts=0, doubt=row.tries.doubt and not not_done)
                 inboxes.update([inboxes.Update(row.id, "", "ready", tries, 0.0)], using=using)
 
     def discard(self) -> None:
@@ -58,11 +59,8 @@ class DeadLetter:
                 self._require(outbox.revive(self._row, using=using))
                 outbox.delete([self._row], using=using)
             else:
-                row = self._lock()
-                # The record shuts out a repeat of the event, and an attempt that is still alive.
-                records.overwrite(row.record, *barrier.stored(Absent()), "", using=using)
-                inboxes.remove([row.id], using=using)
-                inboxes.advance(row.subscriber, [row.key], using=using)
+                self._lock()
+                inboxes.discard(self.subscriber, self.key, using=using)
 
     @property
     def _row(self) -> int:

@@ -45,12 +45,13 @@ def publish(
         raise WrongTransaction("publish(on_success=True) is for a saga's actions, with no using=.")
     own = work.policy.db if work else None
     alias = None if on_success else open_database(using, call="publish", preferred=own)
+    key = work.business_key if work and key is None else checked_name(key, what="The key")
     outgoing = publishing.draft(
         name,
         data,
-        key=work.business_key if work and key is None else checked_name(key, what="The key"),
+        key=key,
         source=work.source if work else f"/databases/{alias or db.main_alias()}",
-        lineage=lineage_here(correlation_id),
+        lineage=lineage_here(correlation_id, span=f"publish {name}", key=key),
         attempt=work.number if work else 0,
     )
     if work is not None and alias is None:

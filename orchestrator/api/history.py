@@ -42,7 +42,9 @@ class Entry:
         """Whether it is bookkeeping that a summary can leave out."""
         prepared = self.kind == "succeeded" and self.op is Op.PREPARE
         resumed = getattr(self.event, "status", None) is Status.RUNNING
-        return self.kind in _ROUTINE or prepared or resumed
+        return (
+            (self.kind in _ROUTINE and not getattr(self.event, "actor", "")) or prepared or resumed
+        )
 
 
 def entries(saga_id: str, shape: int, **numbers: int) -> list[Entry]:

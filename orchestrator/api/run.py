@@ -6,14 +6,17 @@ from datetime import datetime, timedelta
 from typing import Any, Self, TypeVar
 from uuid import UUID
 
+from msgspec.structs import replace
+
 from orchestrator.api import history, signals
 from orchestrator.api.databases import chosen_database
 from orchestrator.authoring import registry
+from orchestrator.authoring.codec import Json
 from orchestrator.authoring.definition import Definition
 from orchestrator.authoring.names import checked_text
 from orchestrator.authoring.steps import Step
 from orchestrator.conf import options
-from orchestrator.core import triggers
+from orchestrator.core import attempts, interventions, triggers
 from orchestrator.core.state import ENDED, NEEDS_PERSON, STOPPED, Failure, Mode, Op, State, Status
 from orchestrator.errors import NoResult, RunNotFound, WrongStatus, WrongTransaction
 from orchestrator.execution import handover, inbox, starts, upgrades
@@ -70,9 +73,13 @@ class Run:
         return self._state.origin.correlation
 
     @property
-    def quiet(self) -> bool:
-        """Whether it is a flow whose next event is overdue."""
-        return self._state.quiet
+    def overdue(self) -> bool:
+        """Whether its deadline passed after its pivot or, for a flow, its next event is late."""
+        return self._state.overdue
+
+    @property
+    def paused(self) -> bool:
+        return self._state.paused
 
     @property
     def ended(self) -> bool:
@@ -153,7 +160,7 @@ class Run:
         definition = registry.runnable().get(self._saga.shape)
         if definition and (tracking := definition.plan.tracking) and not tracking.timeout_event:
             raise WrongStatus(f"The flow {self.name} has no timeout_event that could cancel it.")
-        self._notify(triggers.Cancel(*_signed(reason, actor)), using, "cancel", refreshed=False)
+        self._notify(triggers.Cancel(*signed(reason, actor)), using, "cancel", refreshed=False)
 
     def signal(
         self,
@@ -161,13 +168,15 @@ class Run:
         payload: object = None,
         *,
         id: str | None = None,
+        reason: str = "",
         actor: str = "",
         using: str | None = None,
     ) -> None:
         """Part of the caller's transaction. A repeat of the same name and `id` is dropped."""
         self.refresh()
         notice = signals.signal(self._saga, self._state, name, payload, id=id, actor=actor)
-        self._notify(notice, using, "signal")
+        reason = checked_text(reason, what="The reason")
+        self._notify(replace(notice, reason=reason), using, "signal")
 
     def decide(
         self, question: str, choice: str, *, user: Any, comment: str = "", using: str | None = None
@@ -179,7 +188,7 @@ class Run:
 
     def extend(
         self,
-        step: Step[Any] | None = None,
+        step: Step[Any] | str | None = None,
         *,
         by: timedelta | None = None,
         until: datetime | None = None,
@@ -189,50 +198,61 @@ class Run:
     ) -> None:
         """Move the deadline of a wait that is open or, with no `step`, the saga's own."""
         self.refresh()
-        move = signals.extension(self._saga, self._state, step.name if step else None, by, until)
-        self._notify(triggers.Extend(*move, *_signed(reason, actor)), using, "extend")
+        move = signals.extension(self._saga, self._state, _name(step) if step else None, by, until)
+        self._notify(triggers.Extend(*move, *signed(reason, actor)), using, "extend")
 
     def upgrade(self, reason: str = "", *, actor: str = "", dry_run: bool = False) -> int:
         """Move a waiting saga through the author's `Upgrade`. Returns the version it moves to."""
         if db.in_transaction(options().database):
             raise WrongTransaction("upgrade() commits by itself. Call it outside a transaction.")
-        reason, actor = _signed(reason, actor)
+        reason, actor = signed(reason, actor)
         version = upgrades.upgrade(self._saga.id, reason=reason, actor=actor, dry_run=dry_run)
         self.refresh()
         return version
 
     def retry(self, reason: str = "", *, actor: str = "", using: str | None = None) -> None:
-        """Give whatever stopped the saga for a person a new budget of attempts."""
-        self._require_person("retried")
-        self._notify(triggers.Resume(*_signed(reason, actor)), using, "retry")
+        """Give what stopped the saga for a person a new budget, and cut any backoff short."""
+        self.refresh()._require_retryable()
+        self._notify(triggers.Resume(*signed(reason, actor)), using, "retry")
+
+    def pause(self, reason: str = "", *, actor: str = "", using: str | None = None) -> None:
+        """Begin no further attempt in it or its children. Timers and deadlines run on."""
+        self._set_paused(triggers.Pause(True, *signed(reason, actor)), using)
+
+    def resume(self, reason: str = "", *, actor: str = "", using: str | None = None) -> None:
+        self._set_paused(triggers.Pause(False, *signed(reason, actor)), using)
 
     def resolve(
         self,
-        step: Step[R],
+        step: Step[R] | str,
         *,
         done: bool,
-        result: R | None = None,
+        result: R | Json | None = None,
         item: int = 0,
         reason: str = "",
         actor: str = "",
         using: str | None = None,
     ) -> None:
         """Say whether the action or undo that stopped the saga has in fact been carried out."""
-        self._require_person("resolved")
+        name = _name(step)
+        self.refresh()
         parked = (
             job.ref
             for job in self._state.jobs.values()
             if job.mode is Mode.PARKED and job.ref.op is not Op.LATE
         )
-        ref = next((r for r in parked if (r.step, r.item) == (step.name, item)), None)
+        ref = next((r for r in parked if (r.step, r.item) == (name, item)), None)
         if ref is None or ref.op is Op.PREPARE:
-            raise WrongStatus(f"No action or undo of {step.name!r} is waiting for a person.")
+            raise WrongStatus(
+                f"{self.name} {self.key!r} is {self.status}, and no action or undo of {name!r} is "
+                "waiting for a person."
+            )
         value = None
         stray = self._state.jobs[ref.id].stray
-        if done and ref.op is Op.DO and not stray and "child" not in step.options:
-            codec = self._definition(step).code[step.name].result
-            value = codec.dump(result, what=f"The result of {step.name!r}")
-        self._notify(triggers.Resolve(ref, done, value, *_signed(reason, actor)), using, "resolve")
+        code = signals.definition_of(self._saga).code[name]
+        if done and ref.op is Op.DO and not stray and "child" not in code.step.options:
+            value = code.result.dump(result, what=f"The result of {name!r}")
+        self._notify(triggers.Resolve(ref, done, value, *signed(reason, actor)), using, "resolve")
 
     def dismiss(
         self,
@@ -243,18 +263,34 @@ class Run:
         using: str | None = None,
     ) -> None:
         """Say that a person has dealt with a late signal."""
-        notice = triggers.Resolve(late.job, True, None, *_signed(reason, actor))
+        notice = triggers.Resolve(late.job, True, None, *signed(reason, actor))
         self._notify(notice, using, "dismiss", refreshed=False)
 
     def _notify(
         self, notice: triggers.Notice, using: str | None, call: str, *, refreshed: bool = True
     ) -> None:
         using = chosen_database(using, call=call)
+        if using == options().database and not refreshed:
+            self.refresh()
+        self._send(self._saga, notice, using)
+
+    def _send(self, saga: sagas.Saga, notice: triggers.Notice, using: str) -> None:
         if using == options().database:
-            inbox.post(self._saga if refreshed else self.refresh()._saga, notice)
+            inbox.post(saga, notice)
         else:
             repeatable = signals.safe_to_repeat(notice, self._state)
-            handover.send(handover.NotifySaga(self.name, self.key, repeatable), using=using)
+            handover.send(
+                handover.NotifySaga(saga.name, saga.key or self.key, repeatable), using=using
+            )
+
+    def _set_paused(self, notice: triggers.Pause, using: str | None) -> None:
+        using = chosen_database(using, call="pause" if notice.paused else "resume")
+        if signals.definition_of(self.refresh()._saga).plan.tracking:
+            raise WrongStatus(f"{self.name} is a flow, which has no steps to pause.")
+        family = [self._saga]
+        for saga in family:
+            self._send(saga, notice, using)
+            family += [child for child in sagas.children_of(saga) if child.status not in ENDED]
 
     def _unclaimed(self) -> str:
         now = self._saga.now()
@@ -269,17 +305,25 @@ class Run:
         """A retry that is not applied yet leaves the old status showing."""
         return self.status in NEEDS_PERSON and sagas.is_stale(self._saga.id, self._state.events)
 
-    def _require_person(self, verb: str) -> None:
-        parked = (job.ref for job in self.refresh()._state.jobs.values() if job.mode is Mode.PARKED)
-        # A late signal with no handler has nothing to run again. It can only be dismissed.
-        if not any(
-            ref.op is not Op.LATE or signals.definition_of(self._saga).code[ref.step].late
-            for ref in parked
+    def _require_retryable(self) -> None:
+        plan, now = signals.definition_of(self._saga).plan, self._saga.now()
+        jobs, what = self._state.jobs.values(), f"{self.name} {self.key!r}"
+        if any(
+            interventions.can_run_again(plan, job, now) or interventions.is_backing_off(job, now)
+            for job in jobs
         ):
-            raise WrongStatus(
-                f"{self.name} {self.key!r} is {self.status}. Only a saga that is failed or "
-                f"compensation_failed can be {verb}."
-            )
+            return
+        for job in jobs:
+            if job.mode is Mode.PARKED and attempts.key_expired(plan, job, now):
+                raise WrongStatus(
+                    f"{what}: {job.ref.step!r} is in doubt, and the other service may no longer "
+                    "remember its key, so a retry could do it twice. Look there, and then resolve "
+                    "it as done or not done."
+                )
+        raise WrongStatus(
+            f"{what} is {self.status}. Only a saga that is failed or compensation_failed, or that "
+            "waits to try a step again, can be retried."
+        )
 
     def _require_committed(self) -> None:
         if db.in_test_case():
@@ -308,5 +352,9 @@ class Run:
         return definition
 
 
-def _signed(reason: str, actor: str) -> tuple[str, str]:
+def signed(reason: str, actor: str) -> tuple[str, str]:
     return checked_text(reason, what="The reason"), checked_text(actor, what="The actor")
+
+
+def _name(step: Step[Any] | str) -> str:
+    return step if isinstance(step, str) else step.name

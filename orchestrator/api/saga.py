@@ -77,7 +77,8 @@ class Saga(Stored, Generic[Input]):
         if deadline is not None and not is_duration(deadline):
             raise InvalidInput(f"The deadline is {deadline!r}, not a positive timedelta.")
         seconds = bounded(deadline.total_seconds()) if deadline else None
-        lineage = found if (found := lineage_here(correlation_id)) != Lineage() else None
+        inherited = lineage_here(correlation_id, span=f"start {cls.name}", key=key)
+        lineage = None if inherited == Lineage() else inherited
         draft = starts.draft(
             definition, key, stored, priority=priority, deadline=seconds, lineage=lineage
         )

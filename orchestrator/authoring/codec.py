@@ -3,18 +3,20 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import accumulate
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
 
 import msgspec
 from pydantic import BaseModel
 from pydantic.dataclasses import is_pydantic_dataclass
 
-from orchestrator.authoring import json_forms
+from orchestrator import scope
+from orchestrator.authoring import json_forms, secrets
 from orchestrator.authoring.losses import refuse_losses
 from orchestrator.authoring.names import storable
 from orchestrator.conf import options
+from orchestrator.core.masking import masked
 from orchestrator.errors import InvalidInput
 
 MAX_NESTING = 100
@@ -26,10 +28,17 @@ _SUSPECT = re.compile(rb'\\u0000|Infinity"|NaN"')
 _ALL_BUT_BRACKETS = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[^"\[\]{}]+')
 
 
+class Json(NamedTuple):
+    """JSON text from outside, to be read as whatever type it is stored for."""
+
+    text: str
+
+
 class Codec:
     def __init__(self, annotation: Any) -> None:
         """Raises if values of this type cannot be stored."""
         self.annotation = annotation
+        self.has_secrets = secrets.has_secrets(annotation)
         parts = list(_parts(annotation, set()))
         native = None if any(map(_has_pydantic_rules, parts)) else _native_decoder(annotation)
         self._decode = native or json_forms.pydantic_decoder(annotation)
@@ -45,6 +54,10 @@ class Codec:
 
     def dump(self, value: Any, *, what: str) -> str:
         """The stored form, once it is proven to load as the value again."""
+        if type(value) is Json:
+            value = self._parse(value.text, what)
+        if self.has_secrets:
+            self._entrust(lambda: value)
         reasons = []
         for encode in self._encoders:
             try:
@@ -59,22 +72,42 @@ class Codec:
                 reasons.append("its text holds a lone surrogate, which is not valid Unicode.")
             except _REFUSALS as error:
                 reasons.append(storable(str(error)[:_LONGEST_REASON]))
-        raise InvalidInput(f"{what} cannot be stored: {reasons[0]}")
+        reason = masked(reasons[0], secrets.secrets_in(value, self.annotation))
+        raise InvalidInput(f"{what} cannot be stored: {reason}")
 
     def load(self, text: str | None) -> Any:
+        if self.has_secrets:
+            self.entrust(text)
         return self._decode(text or "null")
 
-    def restore(self, text: str, *, what: str) -> str:
-        """The stored form of JSON that came from outside."""
+    def entrust(self, text: str | None) -> None:
+        """Have the running attempt mask this stored value's secrets in its errors and logs."""
+        if text and self.has_secrets:
+            self._entrust(lambda: self._decode(text))
+
+    def _entrust(self, get: Callable[[], Any]) -> None:
+        def find() -> set[str]:
+            try:
+                return secrets.secrets_in(get(), self.annotation)
+            except _REFUSALS:
+                return set()  # then no code has seen them either
+
+        if (work := scope.current.get()) is not None:
+            work.secrets += (cache(find),)
+
+    def shown(self, text: str | None) -> Any:
+        """A stored value as plain data for people, with its secrets masked."""
+        return secrets.shown(self.load(text), self.annotation)
+
+    def _parse(self, text: str, what: str) -> Any:
         try:
             _check_size(text.encode())
-            value = self.load(text)
+            return self._decode(text)
         except RecursionError:
             raise InvalidInput(f"{what} is nested more than {MAX_NESTING} deep.") from None
         except _REFUSALS as error:
             reason = storable(str(error)[:_LONGEST_REASON])
             raise InvalidInput(f"{what} is not valid: {reason}") from None
-        return self.dump(value, what=what)
 
     @cached_property
     def admits_none(self) -> bool:

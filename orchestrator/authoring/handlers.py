@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any, TypedDict, TypeVar, get_type_hints
 
 from orchestrator.authoring.codec import Codec
-from orchestrator.authoring.planning import DEFAULT_TIMEOUT
+from orchestrator.authoring.planning import DEFAULT_KEY_WINDOW, DEFAULT_TIMEOUT
 from orchestrator.core.plan import Policy
 from orchestrator.core.retry import Retry
 from orchestrator.errors import DefinitionError
@@ -24,6 +24,7 @@ class CommandOptions(TypedDict, total=False):
 
 class HandlerOptions(CommandOptions, total=False):
     retry: Retry
+    key_window: timedelta
 
 
 def check_service(cls: Any, base: type, methods: list[str]) -> None:
@@ -57,6 +58,7 @@ def policy_of(cls: Any, given: dict[str, Any], retry: Retry) -> Policy:
         queue=cls.queue,
         retry=given.get("retry", retry),
         timeout=given.get("timeout", DEFAULT_TIMEOUT).total_seconds(),
+        key_window=given.get("key_window", DEFAULT_KEY_WINDOW).total_seconds(),
     )
 
 

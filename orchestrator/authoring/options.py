@@ -31,6 +31,7 @@ class RunOptions(TypedDict, total=False):
     queue: str
     retry: Retry
     timeout: timedelta
+    key_window: timedelta
 
 
 class CheckOptions(TypedDict, total=False):
@@ -112,6 +113,7 @@ _EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
     "remote": (is_name, "the name of the participant's queue"),
     "retry": _instance(Retry),
     "timeout": (is_duration, "a positive timedelta"),
+    "key_window": (is_duration, "a positive timedelta"),
     "settle": (is_duration, "a positive timedelta"),
     "when": (callable, "a function of the saga"),
     "for_each": (callable, "a function of the saga"),

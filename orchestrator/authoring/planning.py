@@ -13,6 +13,7 @@ from orchestrator.core.retry import Retry
 from orchestrator.core.state import bounded
 
 DEFAULT_TIMEOUT = timedelta(seconds=30)
+DEFAULT_KEY_WINDOW = timedelta(hours=24)  # Stripe's
 DEFAULT_CONCURRENCY = 64
 # Giving up on an undo or a retriable step calls a person, so they try for about 40 minutes.
 PERSISTENT = Retry(attempts=20)
@@ -138,6 +139,7 @@ def _policy(given: dict[str, Any], retry: Retry, guards: tuple[Guard, ...]) -> P
         queue=given.get("queue", ""),
         retry=given.get("retry", retry),
         timeout=given.get("timeout", DEFAULT_TIMEOUT).total_seconds(),
+        key_window=given.get("key_window", DEFAULT_KEY_WINDOW).total_seconds(),
         guards=guards,
     )
 

@@ -8,6 +8,7 @@ from orchestrator.core import events as e
 from orchestrator.core import outcomes as o
 from orchestrator.core.decision import Decision
 from orchestrator.core.effects import LeaveGates, SendCommand, StopCommand
+from orchestrator.core.plan import Plan
 from orchestrator.core.retry import Retry
 from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref, State, bounded
 from orchestrator.core.triggers import Call, Claim, Hold, Report
@@ -18,6 +19,9 @@ FORGIVEN_DISRUPTIONS = 5
 _FORGIVEN_PROBES = 100
 _OUTAGE = Retry()
 LOST = Failure("worker_lost", "the worker died or stalled, and its lease ran out")
+EXPIRED = Failure(
+    "key_expired", "it is in doubt, and the other service may no longer remember its key"
+)
 _POLLED_OUT = Failure("timeout", "it was still pending when its time for polling ran out")
 # A refusal is an answer, so it shows a breaker that the service is up.
 _HEALTH: dict[type, bool] = {
@@ -33,20 +37,27 @@ def claimable(state: State, queue: str, now: float) -> list[Job]:
 def claim(decision: Decision, trigger: Claim) -> None:
     """The state wins over the message: a claim takes only a job that is due and that none holds."""
     job = decision.state.jobs.get(trigger.job.id)
-    if job is not None and job.ready and job.ready_at <= decision.now:
-        decision.emit(
-            e.AttemptStarted(job.ref, trigger.holder, trigger.shared, trigger.gates, trigger.probe)
-        )
+    if job is None or not job.ready or job.ready_at > decision.now or decision.state.paused:
+        return
+    at = decision.now if decision.plan.policy(job.ref).external else 0.0
+    decision.emit(
+        e.AttemptStarted(job.ref, trigger.holder, trigger.shared, trigger.gates, trigger.probe, at)
+    )
+
+
+def key_expired(plan: Plan, job: Job, now: float) -> bool:
+    """Whether running the job again could repeat its effect."""
+    return job.doubt and plan.policy(job.ref).outlived(job.key_used_at, now)
 
 
 def hold(decision: Decision, trigger: Hold) -> None:
     if (job := decision.state.jobs.get(trigger.job.id)) is not None and job.ready:
-        decision.emit(e.Held(job.ref, trigger.gate))
+        decision.emit(e.Held(job.ref, trigger.gate, trigger.reason, trigger.actor))
 
 
 def call(decision: Decision, trigger: Call) -> None:
     if (job := decision.state.jobs.get(trigger.job)) is not None and job.held:
-        decision.emit(e.Called(job.ref))
+        decision.emit(e.Called(job.ref, trigger.reason, trigger.actor))
 
 
 def report(decision: Decision, trigger: Report) -> None:
@@ -128,6 +139,9 @@ def _conclude(decision: Decision, job: Job, outcome: o.Outcome, *, external: boo
             _retry(decision, ref)
         case o.GaveUp(error):
             note(error, doubt=external)
+            give_up(decision, ref)
+        case o.Expired():
+            note(EXPIRED)
             give_up(decision, ref)
         case o.Lost():
             note(LOST, counted=not job.shared, doubt=external)

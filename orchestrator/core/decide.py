@@ -58,6 +58,8 @@ def decide(plan: Plan, state: State, trigger: t.Trigger, now: float) -> Decision
             interventions.cancel(decision, trigger)
         case t.Resume():
             interventions.resume(decision, trigger)
+        case t.Pause():
+            interventions.pause(decision, trigger)
         case t.Resolve():
             interventions.resolve(decision, trigger)
         case t.GrantLocks() | t.DenyLocks():

@@ -46,6 +46,7 @@ class AttemptStarted(Tagged, frozen=True):
     shared: bool = False
     gates: tuple[str, ...] = ()
     probe: bool = False
+    at: float = 0.0  # only for an external job
 
 
 class CommandSent(Tagged, frozen=True):
@@ -141,6 +142,7 @@ class Resumed(Tagged, frozen=True):
     job: Ref
     ready_at: float
     until: float | None = None
+    vouched: bool = False  # a person says that no attempt so far had an effect
 
 
 class Strayed(Tagged, frozen=True):
@@ -158,10 +160,23 @@ class StillPending(Tagged, frozen=True):
 class Held(Tagged, frozen=True):
     job: Ref
     gate: str
+    reason: str = ""
+    actor: str = ""
 
 
 class Called(Tagged, frozen=True):
     job: Ref
+    reason: str = ""
+    actor: str = ""
+
+
+class Hurried(Tagged, frozen=True):
+    job: Ref
+    ready_at: float
+
+
+class PauseChanged(Tagged, frozen=True):
+    paused: bool
 
 
 class Waiting(Tagged, frozen=True):
@@ -181,6 +196,7 @@ class SignalReceived(Tagged, frozen=True):
     actor: str = ""
     choice: str = ""
     generation: int | None = None
+    reason: str = ""
 
 
 class SignalTaken(Tagged, frozen=True):
@@ -295,6 +311,8 @@ Event = (
     | StillPending
     | Held
     | Called
+    | Hurried
+    | PauseChanged
     | Waiting
     | TimedOut
     | SignalReceived

@@ -136,6 +136,7 @@ def _attempt_started(state: State, event: e.AttemptStarted) -> None:
         called=False,
         polling=False,
         reply_by=None,
+        key_used_at=job.key_used_at if job.doubt else event.at,
         attempts=job.attempts + 1,
         executions=job.executions + 1,
         blind=job.blind
@@ -164,13 +165,13 @@ def _published(state: State, event: e.Published) -> None:
 @_rule
 def _observed(state: State, event: e.Observed) -> None:
     state.seen = tuple(dict.fromkeys((*state.seen, event.type)))
-    state.deadline, state.quiet = event.next_by, False
+    state.deadline, state.overdue = event.next_by, False
     state.failure = state.failure or event.failure
 
 
 @_rule
 def _went_quiet(state: State, event: e.WentQuiet) -> None:
-    state.deadline, state.quiet = None, True
+    state.deadline, state.overdue = None, True
 
 
 @_rule
@@ -255,6 +256,7 @@ def _resumed(state: State, event: e.Resumed) -> None:
         until=event.until,
         attempts=0,
         second_look=job.second_look and job.ref.op is Op.UNDO,
+        key_used_at=event.ready_at if event.vouched else job.key_used_at,
     )
 
 
@@ -308,7 +310,7 @@ def _too_late(state: State, event: e.TooLate) -> None:
     if state.interruption == event.cause:
         state.interruption = None
     if event.cause.code == "deadline":
-        state.deadline = None
+        state.deadline, state.overdue = None, state.status not in ENDED
 
 
 @_rule
@@ -327,7 +329,7 @@ def _intervened(state: State, event: e.Intervened) -> None:
 def _status_changed(state: State, event: e.StatusChanged) -> None:
     state.status = event.status
     if event.status in ENDED:
-        state.deadline = None
+        state.deadline, state.overdue, state.paused = None, False, False
     if event.status is Status.COMPLETED:
         state.failure = None  # a flow may get there although it had timed out
 
@@ -352,6 +354,16 @@ def _held(state: State, event: e.Held) -> None:
 @_rule
 def _called(state: State, event: e.Called) -> None:
     _change(state, event.job, held=None, called=True)
+
+
+@_rule
+def _hurried(state: State, event: e.Hurried) -> None:
+    _change(state, event.job, ready_at=event.ready_at)
+
+
+@_rule
+def _pause_changed(state: State, event: e.PauseChanged) -> None:
+    state.paused = event.paused
 
 
 @_rule

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from orchestrator.core import outcomes as o
-from orchestrator.core.attempts import FORGIVEN_DISRUPTIONS, LOST
+from orchestrator.core.attempts import EXPIRED, FORGIVEN_DISRUPTIONS, LOST
 from orchestrator.core.plan import Policy
 from orchestrator.core.state import Failure, Value
 
@@ -16,12 +16,17 @@ class Tries(Value, frozen=True):
     shared: bool = False
     alone: bool = False
     doubt: bool = False
+    key_used_at: float = 0.0  # Unix time
     error: Failure | None = None
 
 
-def begin(tries: Tries, *, shared: bool) -> Tries:
+def begin(tries: Tries, *, shared: bool, now: float) -> Tries:
     return replace(
-        tries, attempts=tries.attempts + 1, executions=tries.executions + 1, shared=shared
+        tries,
+        attempts=tries.attempts + 1,
+        executions=tries.executions + 1,
+        shared=shared,
+        key_used_at=tries.key_used_at if tries.doubt else now,
     )
 
 
@@ -37,6 +42,8 @@ def conclude(
             return replace(tries, error=error), None
         case o.GaveUp(error) | o.Unstorable(error):
             return replace(tries, error=error, doubt=tries.doubt or doubt), None
+        case o.Expired():
+            return replace(tries, error=EXPIRED), None
         case o.NotYet(error, after):
             pause, doubt = after, False
         case o.Lost():

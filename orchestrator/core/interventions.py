@@ -1,12 +1,12 @@
 """What callers and operators can do to a saga."""
 
-from orchestrator.core import endings, turning, waits
+from orchestrator.core import attempts, endings, turning, waits
 from orchestrator.core import events as e
 from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
 from orchestrator.core.outcomes import Done
-from orchestrator.core.plan import Kind
-from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref, bounded
+from orchestrator.core.plan import Kind, Plan
+from orchestrator.core.state import ENDED, PAUSE, Effect, Failure, Job, Mode, Op, Ref, bounded
 
 
 def cancel(decision: Decision, trigger: t.Cancel) -> None:
@@ -26,13 +26,41 @@ def extend(decision: Decision, trigger: t.Extend) -> None:
     decision.emit(e.Extended(bounded(until), job))
 
 
+def pause(decision: Decision, trigger: t.Pause) -> None:
+    state = decision.state
+    if trigger.paused == state.paused or (trigger.paused and state.status in ENDED):
+        return
+    action = "pause" if trigger.paused else "resume"
+    decision.emit(e.Intervened(action, trigger.reason, trigger.actor))
+    decision.emit(e.PauseChanged(trigger.paused))
+    for job in [job for job in state.jobs.values() if job.held == PAUSE]:
+        decision.emit(e.Called(job.ref))
+
+
 def resume(decision: Decision, trigger: t.Resume) -> None:
+    jobs = decision.state.jobs.values()
+    parked = [job for job in jobs if can_run_again(decision.plan, job, decision.now)]
+    resting = [job for job in jobs if is_backing_off(job, decision.now)]
     # Running a stray action again would not put it right: it must be resolved first.
-    parked = [job for job in decision.state.jobs.values() if job.mode is Mode.PARKED]
-    if parked and not any(job.stray for job in parked):
+    if (parked or resting) and not any(job.stray for job in jobs):
         decision.emit(e.Intervened("retry", trigger.reason, trigger.actor))
         for job in parked:
             _resume(decision, job)
+        for job in resting:
+            decision.emit(e.Hurried(job.ref, decision.now))
+
+
+def can_run_again(plan: Plan, job: Job, now: float) -> bool:
+    """Whether a retry gives this job a new budget. A pivot with an expired key is checked."""
+    step = plan.by_name[job.ref.step]
+    if job.mode is not Mode.PARKED or (job.ref.op is Op.LATE and step.late is None):
+        return False
+    return not attempts.key_expired(plan, job, now) or (job.ref.op is Op.DO and bool(step.check))
+
+
+def is_backing_off(job: Job, now: float) -> bool:
+    """The settling period before a second look is there for safety, so it does not count."""
+    return job.ready and job.ready_at > now and not (job.second_look and not job.attempts)
 
 
 def resolve(decision: Decision, trigger: t.Resolve) -> None:
@@ -57,10 +85,10 @@ def resolve(decision: Decision, trigger: t.Resolve) -> None:
         assert job.error is not None
         endings.fail(decision, ref, job.error, Effect.FAILED)
     else:
-        _resume(decision, job)
+        _resume(decision, job, vouched=True)
 
 
-def _resume(decision: Decision, job: Job) -> None:
+def _resume(decision: Decision, job: Job, *, vouched: bool = False) -> None:
     ref, step = job.ref, decision.plan.by_name[job.ref.step]
     if ref.op is Op.LATE and step.late is None:
         return
@@ -70,4 +98,5 @@ def _resume(decision: Decision, job: Job) -> None:
         decision.emit(e.Resumed(ref, decision.now, until) if to_judge else e.Waiting(ref, until))
     else:
         polled = ref.op is Op.DO and step.poll
-        decision.emit(e.Resumed(ref, decision.now, decision.now + polled[1] if polled else None))
+        until = decision.now + polled[1] if polled else None
+        decision.emit(e.Resumed(ref, decision.now, until, vouched))

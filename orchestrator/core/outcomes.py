@@ -79,6 +79,10 @@ class GaveUp(Value, frozen=True):
     error: Failure
 
 
+class Expired(Value, frozen=True):
+    """It was not run: it is in doubt, and the other service may have forgotten its key."""
+
+
 class Absent(Value, frozen=True):
     """A sealed record or the author's check says that the job had no effect."""
 
@@ -110,6 +114,7 @@ Outcome = (
     | NotYet
     | Errored
     | GaveUp
+    | Expired
     | Absent
     | Lost
     | Disrupted

@@ -41,11 +41,16 @@ class Policy:
     queue: str = ""
     retry: Retry = field(default_factory=Retry)
     timeout: float = 30.0
+    key_window: float = 86400.0  # for how long the other service remembers a key
     guards: tuple[Guard, ...] = ()
 
     @property
     def medium(self) -> str | bool:
         return self.db or ("remote participant" if self.remote else self.external)
+
+    def outlived(self, key_used_at: float, now: float) -> bool:
+        """Whether the other service could take an attempt begun now for a new request."""
+        return self.calls and now + self.timeout > key_used_at + self.key_window
 
     @property
     def calls(self) -> bool:

@@ -21,6 +21,8 @@ ENDED = frozenset({Status.COMPLETED, Status.COMPENSATED})
 NEEDS_PERSON = frozenset({Status.FAILED, Status.COMPENSATION_FAILED})
 STOPPED = ENDED | NEEDS_PERSON
 
+# The gate that holds a paused saga's jobs. Those of paused types and queues begin with it too.
+PAUSE = "pause"
 
 _CENTURY = 100 * 365 * 86400.0
 
@@ -114,6 +116,7 @@ class Job(Value, frozen=True):
     called: bool = False  # a gate has called it from its queue
     gates: tuple[str, ...] = ()  # those that its running attempt went through
     probe: bool = False  # its running attempt tests a half-open breaker
+    key_used_at: float = 0.0  # when its first attempt in doubt began, or else its latest
     reply_by: float | None = None  # when its attempt's command times out
 
     @property
@@ -238,7 +241,8 @@ class State(Struct, omit_defaults=True):
     lineage: Lineage | None = None
     holds_events: bool = False  # it or a child may have some to publish once it has completed
     seen: tuple[str, ...] = ()  # a flow's event types so far
-    quiet: bool = False  # a flow's next event is overdue
+    overdue: bool = False  # its deadline passed after its pivot, or a flow's next event is late
+    paused: bool = False
     timed_out: bool = False  # a flow's timeout event has been published
 
     @property

@@ -33,6 +33,8 @@ class Hold(Value, frozen=True):
 
     job: Ref
     gate: str
+    reason: str = ""  # these two are a pause's
+    actor: str = ""
 
 
 class Upgrade(Value, frozen=True):
@@ -49,6 +51,7 @@ class Report(Value, frozen=True):
     job: Ref
     holder: str
     outcome: Outcome
+    took: float | None = None
 
 
 class Observe(Value, frozen=True):
@@ -87,8 +90,16 @@ class Cancel(Tagged, frozen=True):
 
 
 class Resume(Tagged, frozen=True):
-    """An operator gives the parked jobs a new budget."""
+    """An operator gives the parked jobs a new budget, and cuts any backoff short."""
 
+    reason: str = ""
+    actor: str = ""
+
+
+class Pause(Tagged, frozen=True):
+    """An operator pauses the saga or, with `paused` false, lets it go on."""
+
+    paused: bool
     reason: str = ""
     actor: str = ""
 
@@ -126,6 +137,7 @@ class Signal(Tagged, frozen=True):
     actor: str = ""
     choice: str = ""
     generation: int | None = None
+    reason: str = ""
 
 
 class Extend(Tagged, frozen=True):
@@ -142,6 +154,8 @@ class Call(Tagged, frozen=True):
     """A gate has room for a job that it held."""
 
     job: str
+    reason: str = ""  # these two are those of a pause's end
+    actor: str = ""
 
 
 class ChildEnded(Tagged, frozen=True):
@@ -160,6 +174,7 @@ class Unwind(Tagged, frozen=True):
 Notice = (
     Cancel
     | Resume
+    | Pause
     | Resolve
     | Signal
     | Extend

@@ -14,7 +14,14 @@ def receive(decision: Decision, signal: Signal) -> None:
     if signal.id is None or f"{signal.name}:{signal.id}" not in state.signal_ids:
         decision.effects.append(Keep(signal_name(state.signal_count), signal.value))
         decision.emit(
-            e.SignalReceived(signal.name, signal.id, signal.actor, signal.choice, signal.generation)
+            e.SignalReceived(
+                signal.name,
+                signal.id,
+                signal.actor,
+                signal.choice,
+                signal.generation,
+                signal.reason,
+            )
         )
 
 

@@ -44,6 +44,7 @@ class Attempt(Work):
         self.exit: BaseException | None = None  # a request to end the process, met in the action
         self.owner, self.saga_id, self.business_key = self.saga.name, self.saga.id, self.saga.key
         self.method, self.number = subject(job.ref), job.attempts
+        self.traceparent = self.state.lineage.trace if self.state.lineage else ""
         self.is_action = job.ref.op is Op.DO
 
     @property
@@ -59,6 +60,7 @@ class Attempt(Work):
             return self.definition.input.load(stored)
         if values.shared_input is None:
             values.shared_input = self.definition.input.load(stored)
+        self.definition.input.entrust(stored)
         return values.shared_input
 
     def likely_payloads(self) -> Iterator[str]:

@@ -4,10 +4,12 @@ import logging
 
 from orchestrator.authoring.definition import Definition
 from orchestrator.core import events as e
+from orchestrator.core import tally
 from orchestrator.core.decide import decide
 from orchestrator.core.effects import SideEffect
-from orchestrator.core.state import Job, State
-from orchestrator.core.triggers import Trigger
+from orchestrator.core.state import Job, State, Status
+from orchestrator.core.tally import Entry
+from orchestrator.core.triggers import Reply, Report, Trigger
 from orchestrator.store.sagas import Saga
 
 logger = logging.getLogger("orchestrator")
@@ -20,11 +22,23 @@ _MAKES_READY = (
     e.HandedBack,
     e.StillPending,
     e.Called,
+    e.Hurried,
 )
 
 
 class Change:
-    __slots__ = ("broken", "definition", "earlier", "effects", "events", "now", "saga", "state")
+    __slots__ = (
+        "_pending",
+        "_timings",
+        "broken",
+        "definition",
+        "earlier",
+        "effects",
+        "events",
+        "now",
+        "saga",
+        "state",
+    )
 
     def __init__(self, saga: Saga, definition: Definition, state: State, now: float) -> None:
         self.saga = saga
@@ -35,6 +49,8 @@ class Change:
         self.effects: list[SideEffect] = []
         self.earlier: list[e.Event] = []  # committed just before, and not yet dispatched
         self.broken = False
+        self._pending = state.status is Status.PENDING
+        self._timings: list[Entry] = []
 
     def apply(self, trigger: Trigger) -> None:
         try:
@@ -44,9 +60,29 @@ class Change:
             logger.exception("Saga %s cannot move on and is left as it is.", self.saga.id)
             self.broken = True
             return
+        if decision.events and isinstance(trigger, Report | Reply):
+            self._time(trigger)
         self.state = decision.state
         self.events += decision.events
         self.effects += decision.effects
+
+    def _time(self, ended: Report | Reply) -> None:
+        plan, ref = self.definition.plan, ended.job
+        if (job := self.state.jobs.get(ref.id)) is None or ref.op not in tally.TIMED:
+            return
+        if isinstance(ended, Reply):
+            took = self.now - (job.reply_by or 0) + plan.policy(ref).timeout if job.sent else None
+        else:
+            took = None if plan.policy(ref).remote else ended.took
+        if took is not None:
+            self._timings.append((tally.TIMED[ref.op], plan.name, ref.step, round(took, 5)))
+
+    def tally(self) -> list[Entry]:
+        plan = self.definition.plan
+        entries = self._timings + tally.of_events(plan, self.events, self.now)
+        if self._pending and self.state.status is not Status.PENDING:
+            entries.append((tally.Measure.STARTED, plan.name, "", 0.0))
+        return entries
 
     def following(self) -> "Change":
         """The next change, on the assumption that nobody else has written since this one."""

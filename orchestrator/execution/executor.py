@@ -1,6 +1,7 @@
 """Runs one attempt of a saga's job to its outcome."""
 
 from orchestrator.core import outcomes as o
+from orchestrator.core.attempts import key_expired
 from orchestrator.core.state import Mode, Op
 from orchestrator.execution import user_code
 from orchestrator.execution.attempt import Attempt
@@ -15,7 +16,10 @@ class Execution(Attempt):
         if self.policy.remote is not None:
             return user_code.command(self)
         if self.policy.external:
-            return user_code.check(self) if self.job.mode is Mode.CHECK else user_code.call(self)
+            if self.job.mode is Mode.CHECK:
+                return user_code.check(self)
+            expired = key_expired(self.definition.plan, self.job, self.saga.now())
+            return o.Expired() if expired else user_code.call(self)
         if self.job.ref.op is Op.PREPARE:
             return user_code.prepare(self)
         return user_code.spawn(self) if self.step.child else user_code.judge(self)

@@ -34,7 +34,7 @@ def start_with_first_step(draft: Change, *, using: str) -> tuple[Saga | None, Ch
             return first, draft
         attempt = Execution(draft, draft.state.jobs[job.ref.id], Values(draft.saga.id))
         attempt.begin()
-        report = Report(job.ref, _HOLDER, attempt.run(Series()))
+        report = Report(job.ref, _HOLDER, attempt.run(Series()), attempt.took)
         if attempt.exit is not None:
             raise attempt.exit  # a worker outlives its steps, but this process is the caller's
         changes = transitions.proceed(

@@ -14,7 +14,7 @@ from orchestrator.core import outcomes as o
 from orchestrator.core.attempts import claimable
 from orchestrator.core.effects import Keep
 from orchestrator.core.triggers import Report
-from orchestrator.execution import batching, gatekeeper, results, transitions
+from orchestrator.execution import batching, gatekeeper, pausing, results, transitions
 from orchestrator.execution.attempt import Attempt
 from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
@@ -160,6 +160,7 @@ class Link:
 
     def _claim(self, batch: list[Change], room: batching.Room) -> None:
         ready = [(c, job) for c in batch for job in claimable(c.state, self._queue, c.now)]
+        ready = [pair for pair in ready if not pausing.holds(*pair)]
         ready.sort(key=lambda pair: writes.rank(pair[0].saga, pair[1].ref))
         with gatekeeper.admitting(batch, ready) as gates:
             claims = [
@@ -207,7 +208,7 @@ class Link:
 
 
 def _report(attempt: Attempt, outcome: o.Outcome) -> Report:
-    return Report(attempt.job.ref, attempt.job.holder or "", outcome)
+    return Report(attempt.job.ref, attempt.job.holder or "", outcome, attempt.took)
 
 
 def _report_late(attempt: Attempt, outcome: o.Outcome) -> None:

@@ -8,6 +8,7 @@ from uuid import UUID
 import msgspec
 from msgspec.structs import replace
 
+from orchestrator.authoring.codec import Json
 from orchestrator.authoring.definition import Definition
 from orchestrator.conf import options
 from orchestrator.core.effects import SendCommand, StopCommand
@@ -96,7 +97,7 @@ def notice_of(reply: wire.Reply, address: Address, definition: Definition) -> Re
         if answer == "done":
             codec = definition.code[address.job.step].result
             value = (
-                None if codec.annotation is type(None) else codec.restore(text, what="The reply")
+                None if codec.annotation is type(None) else codec.dump(Json(text), what="The reply")
             )
             return replace(notice, answer="done", value=value)
         problem = msgspec.json.decode(text, type=wire.Problem | None) or wire.Problem()

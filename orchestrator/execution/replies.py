@@ -2,9 +2,12 @@
 
 import logging
 
+from msgspec.structs import replace
+
 from orchestrator.authoring import registry
 from orchestrator.execution import remote, transitions
 from orchestrator.execution.dispatch import dispatch
+from orchestrator.execution.results import without_secrets
 from orchestrator.messaging.handling import UNREADABLE
 from orchestrator.store import db, sagas
 from orchestrator.transport import wire
@@ -26,5 +29,8 @@ def take(reply: wire.Reply) -> None:
     if not (saga and definition and step and step.policies[address.job.op].remote):
         logger.warning("A reply was dropped: saga %s has no such remote step here.", address.saga)
         return
-    steer = transitions.applying(saga.id, remote.notice_of(reply, address, definition))
+    notice = remote.notice_of(reply, address, definition)
+    if notice.error is not None:
+        notice = replace(notice, error=without_secrets(notice.error, saga, definition))
+    steer = transitions.applying(saga.id, notice)
     dispatch(db.patiently(lambda: transitions.transact([saga.id], steer), seconds=_PATIENCE))

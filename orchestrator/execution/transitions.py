@@ -140,5 +140,8 @@ def _open(saga: sagas.Saga) -> Change | None:
 
 
 def _announce(changes: list[Change]) -> None:
-    for change in changes:
-        log.committed(change.saga.name, change.saga.id, change.events)
+    def tell() -> None:
+        for change in changes:
+            log.committed(change.saga.name, change.saga.id, change.events)
+
+    db.after_commit(tell, using=options().database)

@@ -143,7 +143,7 @@ class Consumer:
         more = len(due) >= limit or len(chosen) < len(due)
         claimed, holder = [], secrets.token_urlsafe(9)
         for row in chosen:
-            tries = handling.begin(row.tries, shared=len(chosen) > 1)
+            tries = handling.begin(row.tries, shared=len(chosen) > 1, now=time.time())
             updates.append(_leased(replace(row, tries=tries), holder, lease))
             row = replace(row, tries=tries, holder=holder)
             claimed.append(Handling(subscription, subscription.routes[row.type], row))

@@ -11,6 +11,9 @@ class MessageWork(Work):
     envelope: wire.Envelope
     idempotency_key: str
 
+    def take(self, envelope: wire.Envelope) -> None:
+        self.business_key, self.traceparent = envelope.key, envelope.traceparent or ""
+
     @property
     def lineage(self) -> Lineage:
         return self.envelope.lineage

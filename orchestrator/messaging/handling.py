@@ -1,5 +1,6 @@
 """One attempt of a subscriber at one event."""
 
+import time
 from functools import partial
 from typing import Any
 
@@ -33,7 +34,7 @@ class Handling(MessageWork):
         self.policy = route.policy
         self.owner = subscription.name
         self.method = route.handler.method.__name__
-        self.business_key = row.key
+        self.take(self.envelope)
         self.number = row.tries.attempts
         self.idempotency_key = row.record
 
@@ -53,7 +54,9 @@ class Handling(MessageWork):
     def _handle(self, barrier: Barrier, event: object) -> o.Outcome:
         if self.row.tries.executions > 1 and barrier.recorded():
             return o.Done()
-        handler = self.route.handler
+        tries, handler = self.row.tries, self.route.handler
+        if tries.doubt and self.policy.outlived(tries.key_used_at, time.time()):
+            return o.Expired()
         try:
             if self.policy.external:
                 barrier.began = True

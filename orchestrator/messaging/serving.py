@@ -60,7 +60,7 @@ class Serving(MessageWork):
         self.using: str = service.cls.db
         self.owner = service.cls.name
         self.method = command.type
-        self.business_key = command.key
+        self.take(command)
         self.number = command.attempt
         self.idempotency_key = command.idempotencykey
         self.saga_id = command.idempotencykey.partition(":")[0]

@@ -1,3 +1,4 @@
+import django.db.models.functions.datetime
 from django.db import migrations, models
 
 
@@ -56,6 +57,35 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Incident",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "kind",
+                        "subject",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("kind", models.TextField()),
+                ("subject", models.TextField(db_collation="C")),
+                ("saga_id", models.UUIDField(db_index=True, null=True)),
+                ("name", models.TextField()),
+                ("step", models.TextField()),
+                ("code", models.TextField()),
+                ("since", models.DateTimeField()),
+                ("signalled", models.BooleanField(db_default=False)),
+                ("mailed", models.BooleanField(db_default=False)),
+            ],
+            options={
+                "db_table": "orchestrator_incident",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="Notice",
             fields=[
                 ("id", models.BigAutoField(primary_key=True, serialize=False)),
@@ -88,6 +118,38 @@ class Migration(migrations.Migration):
             ],
             options={
                 "db_table": "orchestrator_payload",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Statistic",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "span",
+                        "period",
+                        "measure",
+                        "name",
+                        "step",
+                        "bucket",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("span", models.IntegerField()),
+                ("period", models.DateTimeField()),
+                ("measure", models.TextField(db_collation="C")),
+                ("name", models.TextField(db_collation="C")),
+                ("step", models.TextField(db_collation="C")),
+                ("bucket", models.SmallIntegerField()),
+                ("count", models.BigIntegerField()),
+                ("seconds", models.FloatField()),
+            ],
+            options={
+                "db_table": "orchestrator_statistic",
                 "default_permissions": (),
             },
         ),
@@ -135,6 +197,18 @@ class Migration(migrations.Migration):
             ],
             options={
                 "db_table": "orchestrator_sweep",
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("at", models.DateTimeField()),
+                ("entries", models.TextField()),
+            ],
+            options={
+                "db_table": "orchestrator_tally",
                 "default_permissions": (),
             },
         ),
@@ -236,6 +310,10 @@ class Migration(migrations.Migration):
                 ("holding", models.BooleanField()),
                 ("rank", models.IntegerField()),
                 ("saga_started_at", models.DateTimeField()),
+                (
+                    "asked_at",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
             ],
             options={
                 "db_table": "orchestrator_lock_request",
@@ -260,6 +338,30 @@ class Migration(migrations.Migration):
                 "db_table": "orchestrator_outbox",
                 "default_permissions": (),
                 "indexes": [models.Index(fields=["key", "id"], name="outbox_line")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Pause",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("gate", models.TextField()),
+                ("paused_at", models.DateTimeField()),
+                ("paused_by", models.TextField()),
+                ("pause_reason", models.TextField()),
+                ("resumed_at", models.DateTimeField(null=True)),
+                ("resumed_by", models.TextField(db_default="")),
+                ("resume_reason", models.TextField(db_default="")),
+            ],
+            options={
+                "db_table": "orchestrator_pause",
+                "default_permissions": (),
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("resumed_at__isnull", True)),
+                        fields=("gate",),
+                        name="pause_one_open",
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -288,6 +390,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("failure_code", models.TextField(db_default="")),
+                ("failure_step", models.TextField(db_default="")),
+                ("paused", models.BooleanField(db_default=False)),
+                ("overdue", models.BooleanField(db_default=False)),
                 ("revision", models.IntegerField()),
                 ("parent_id", models.UUIDField(null=True)),
                 ("root_id", models.UUIDField(null=True)),
@@ -299,12 +404,27 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField()),
                 ("updated_at", models.DateTimeField()),
                 ("wake_at", models.DateTimeField(null=True)),
+                ("turned_at", models.DateTimeField(null=True)),
                 ("ended_at", models.DateTimeField(null=True)),
                 ("pruned", models.BooleanField(db_default=False)),
             ],
             options={
                 "verbose_name": "saga",
                 "db_table": "orchestrator_saga",
+                "permissions": [
+                    ("view_payloads", "Can view the inputs, results and messages of sagas"),
+                    ("retry_saga", "Can retry a saga"),
+                    ("cancel_saga", "Can cancel a saga"),
+                    ("pause_saga", "Can pause sagas, saga types and queues"),
+                    ("resume_saga", "Can resume sagas, saga types and queues"),
+                    ("signal_saga", "Can signal a saga"),
+                    ("extend_saga", "Can extend a saga's deadline"),
+                    ("settle_step", "Can settle a step as done or not done"),
+                    ("mark_undone", "Can mark an undo as done by hand"),
+                    ("dismiss_signal", "Can dismiss a late signal"),
+                    ("replay_dead_letter", "Can replay a dead letter"),
+                    ("discard_dead_letter", "Can discard a dead letter"),
+                ],
                 "default_permissions": ["view"],
                 "indexes": [
                     models.Index(
@@ -326,6 +446,17 @@ class Migration(migrations.Migration):
                         condition=models.Q(("late_signals__gt", 0)),
                         fields=["id"],
                         name="saga_late_signals",
+                    ),
+                    models.Index(
+                        condition=models.Q(("paused", True)), fields=["id"], name="saga_paused"
+                    ),
+                    models.Index(
+                        condition=models.Q(("overdue", True)), fields=["id"], name="saga_overdue"
+                    ),
+                    models.Index(
+                        condition=models.Q(("failure_code", ""), _negated=True),
+                        fields=["failure_code", "failure_step"],
+                        name="saga_failure",
                     ),
                     models.Index(
                         condition=models.Q(("root_id__isnull", False)),
@@ -388,6 +519,7 @@ class Migration(migrations.Migration):
                 ("holder", models.TextField(db_default="")),
                 ("error", models.TextField(db_default="")),
                 ("queued_at", models.DateTimeField()),
+                ("since", models.DateTimeField()),
                 ("due_at", models.DateTimeField(null=True)),
                 ("started_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField(null=True)),
@@ -400,6 +532,11 @@ class Migration(migrations.Migration):
                         condition=models.Q(("status", "ready")),
                         fields=["queue", "rank", "due_at"],
                         name="step_ready",
+                    ),
+                    models.Index(
+                        condition=models.Q(("status__in", ["sent", "waiting", "parked"])),
+                        fields=["status", "step"],
+                        name="step_waiting",
                     ),
                     models.Index(
                         condition=models.Q(("status", "running")),

@@ -7,6 +7,7 @@ a lookup to every insert, and would make a notice to a saga wait for that saga's
 from orchestrator.models.gates import Gate
 from orchestrator.models.locks import LockRequest, SemanticLock
 from orchestrator.models.messages import Delivery, InboxMessage, Stream, Subscription
+from orchestrator.models.operations import Incident, Pause, Statistic, Tally
 from orchestrator.models.sagas import HistoryEntry, Notice, Payload, SagaRun, StepRun, Sweep
 from orchestrator.models.services import Fence, IdempotencyRecord, OutboxMessage
 
@@ -17,14 +18,18 @@ __all__ = [
     "HistoryEntry",
     "IdempotencyRecord",
     "InboxMessage",
+    "Incident",
     "LockRequest",
     "Notice",
     "OutboxMessage",
+    "Pause",
     "Payload",
     "SagaRun",
     "SemanticLock",
+    "Statistic",
     "StepRun",
     "Stream",
     "Subscription",
     "Sweep",
+    "Tally",
 ]

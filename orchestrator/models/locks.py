@@ -1,6 +1,7 @@
 """Semantic locks and their queues, in the saga database."""
 
 from django.db import models
+from django.db.models.functions import Now
 
 
 class SemanticLock(models.Model):
@@ -31,6 +32,7 @@ class LockRequest(models.Model):
     holding = models.BooleanField()
     rank = models.IntegerField()
     saga_started_at = models.DateTimeField()
+    asked_at = models.DateTimeField(db_default=Now())
 
     class Meta:
         db_table = "orchestrator_lock_request"

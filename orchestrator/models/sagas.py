@@ -18,6 +18,9 @@ class SagaRun(models.Model):
     priority = models.SmallIntegerField(db_default=0)
     status = models.TextField(choices=[(s.value, s.value.replace("_", " ")) for s in Status])
     failure_code = models.TextField(db_default="")
+    failure_step = models.TextField(db_default="")
+    paused = models.BooleanField(db_default=False)
+    overdue = models.BooleanField(db_default=False)
     revision = models.IntegerField()
     parent_id = models.UUIDField(null=True)
     root_id = models.UUIDField(null=True)
@@ -29,6 +32,7 @@ class SagaRun(models.Model):
     created_at = models.DateTimeField()
     updated_at = models.DateTimeField()
     wake_at = models.DateTimeField(null=True)
+    turned_at = models.DateTimeField(null=True)  # while it is compensating
     ended_at = models.DateTimeField(null=True)
     pruned = models.BooleanField(db_default=False)
 
@@ -36,11 +40,32 @@ class SagaRun(models.Model):
         db_table = "orchestrator_saga"
         verbose_name = "saga"
         default_permissions = ["view"]
+        permissions = [
+            ("view_payloads", "Can view the inputs, results and messages of sagas"),
+            ("retry_saga", "Can retry a saga"),
+            ("cancel_saga", "Can cancel a saga"),
+            ("pause_saga", "Can pause sagas, saga types and queues"),
+            ("resume_saga", "Can resume sagas, saga types and queues"),
+            ("signal_saga", "Can signal a saga"),
+            ("extend_saga", "Can extend a saga's deadline"),
+            ("settle_step", "Can settle a step as done or not done"),
+            ("mark_undone", "Can mark an undo as done by hand"),
+            ("dismiss_signal", "Can dismiss a late signal"),
+            ("replay_dead_letter", "Can replay a dead letter"),
+            ("discard_dead_letter", "Can discard a dead letter"),
+        ]
         indexes = [
             models.Index(fields=["status", "name"], name="saga_status", condition=Q(pruned=False)),
             models.Index(fields=["wake_at"], name="saga_wake", condition=Q(wake_at__isnull=False)),
             models.Index(fields=["id"], name="saga_holding_locks", condition=Q(lock_count__gt=0)),
             models.Index(fields=["id"], name="saga_late_signals", condition=Q(late_signals__gt=0)),
+            models.Index(fields=["id"], name="saga_paused", condition=Q(paused=True)),
+            models.Index(fields=["id"], name="saga_overdue", condition=Q(overdue=True)),
+            models.Index(
+                fields=["failure_code", "failure_step"],
+                name="saga_failure",
+                condition=~Q(failure_code=""),
+            ),
             models.Index(fields=["root_id"], name="saga_root", condition=Q(root_id__isnull=False)),
             models.Index(
                 fields=["correlation_id"], name="saga_correlation", condition=~Q(correlation_id="")
@@ -73,6 +98,7 @@ class StepRun(models.Model):
     holder = models.TextField(db_default="")  # the claim that runs it, or the gate that holds it
     error = models.TextField(db_default="")
     queued_at = models.DateTimeField()
+    since = models.DateTimeField()  # when it last stopped waiting on purpose
     due_at = models.DateTimeField(null=True)  # when it may start or, while running, its lease ends
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
@@ -83,6 +109,11 @@ class StepRun(models.Model):
         indexes = [
             models.Index(
                 fields=["queue", "rank", "due_at"], name="step_ready", condition=Q(status="ready")
+            ),
+            models.Index(
+                fields=["status", "step"],
+                name="step_waiting",
+                condition=Q(status__in=["sent", "waiting", "parked"]),
             ),
             models.Index(fields=["due_at"], name="step_running", condition=Q(status="running")),
             models.Index(

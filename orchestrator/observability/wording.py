@@ -65,9 +65,18 @@ def _about_job(event: e.Event) -> str:
         case e.SucceededLate():
             return "reported a late success"
         case e.Held():
-            return f"is held by {event.gate}"
+            return f"is held by {event.gate}" + (
+                f" (set{_signature(event.reason, event.actor)})"
+                if event.actor or event.reason
+                else ""
+            )
         case e.Called():
-            return "may go on"
+            by = _signature(event.reason, event.actor)
+            return f"may go on (resumed{by})" if by else "may go on"
+        case e.Hurried():
+            return "will be tried now"
+        case e.Resumed():
+            return "will run again"
         case e.Waiting():
             return "is waiting"
         case e.SignalTaken():
@@ -92,12 +101,8 @@ def _about_saga(event: e.Event) -> str:
         case e.Skipped() | e.Passed():
             return f"{event.step} {event.kind}"
         case e.SignalReceived():
-            actor = f" by {event.actor}" if event.actor else ""
-            return (
-                f"{event.name} "
-                + (f"decided as {event.choice}" if event.choice else "signalled")
-                + actor
-            )
+            what = f"decided as {event.choice}" if event.choice else "signalled"
+            return f"{event.name} {what}{_signature(event.reason, event.actor)}"
         case e.Extended():
             return "has a new deadline"
         case e.Published() if event.on_success:
@@ -123,11 +128,16 @@ def _about_saga(event: e.Event) -> str:
         case e.Turned():
             return f"undoing ({event.cause})"
         case e.Intervened():
-            actor = f" by {event.actor}" if event.actor else ""
-            return f"{event.action} requested{actor}" + (event.reason and f": {event.reason}")
+            return f"{event.action} requested{_signature(event.reason, event.actor)}"
+        case e.PauseChanged():
+            return "paused" if event.paused else "no longer paused"
         case e.StatusChanged():
             return f"now {event.status.replace('_', ' ')}"
     return event.kind.replace("_", " ")
+
+
+def _signature(reason: str, actor: str) -> str:
+    return (actor and f" by {actor}") + (reason and f": {reason}")
 
 
 def _listed(names: tuple[str, ...]) -> str:

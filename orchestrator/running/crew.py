@@ -102,6 +102,7 @@ class Crew(Generic[W]):
         # A thread cannot be stopped. It is left to run, and reports by itself if it ever succeeds.
         for attempt in [attempt for attempt in self._running if attempt.ends_at <= now]:
             self._running.remove(attempt)
+            attempt.took = attempt.policy.timeout
             self._finished.append((attempt, failures.timed_out(attempt)))
             self._collect_at = now
             if not attempt.policy.calls:
@@ -130,9 +131,8 @@ class Crew(Generic[W]):
 
     def _run(self, attempt: W, series: Series) -> bool:
         """Returns whether it finished before its timeout was reported."""
-        started = time.monotonic()
         outcome = attempt.run(series)
-        self._on_timing(attempt, time.monotonic() - started)
+        self._on_timing(attempt, attempt.took or 0.0)
         with self._changed:
             if attempt in self._running:
                 self._running.remove(attempt)

@@ -3,13 +3,14 @@
 import logging
 import traceback
 
+from django.conf import settings
 from msgspec.structs import replace
 
+from orchestrator import scope
 from orchestrator.authoring.names import storable
 from orchestrator.core import outcomes as o
 from orchestrator.core.state import Failure, bounded
 from orchestrator.errors import GiveUp, Rejected, StartOver, TryAgain
-from orchestrator.scope import Scope
 
 logger = logging.getLogger("orchestrator")
 
@@ -24,7 +25,7 @@ class UnstorableResult(Exception):
     pass
 
 
-def outcome_of(error: BaseException, attempt: Scope) -> o.Outcome:
+def outcome_of(error: BaseException) -> o.Outcome:
     match error:
         case Rejected():
             return o.Refused(refusal(error))
@@ -35,18 +36,19 @@ def outcome_of(error: BaseException, attempt: Scope) -> o.Outcome:
             return o.NotYet(failure("try_again", error), after)
         case EngineOutage():
             return disrupted(error, began=True)
-    logger.warning(
-        "%s %s: attempt %s of %s raised.",
-        attempt.kind.capitalize(),
-        *(f"{attempt.owner} {attempt.saga_id}".strip(), attempt.number, attempt.method),
-        exc_info=error,
-    )
-    if isinstance(error, UnstorableResult):
-        return o.Unstorable(failure("unstorable_result", error))
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("orchestrator."):
         frames = frames.tb_next
-    trace = "".join(traceback.format_exception(type(error), error, frames))[-_TRACEBACK:]
+    # An exception's text may quote a payload, so outside development only the history has it.
+    logger.warning(
+        "The attempt raised %s.%s",
+        type(error).__name__,
+        "" if settings.DEBUG else "\n" + "".join(traceback.format_tb(frames)).rstrip(),
+        exc_info=error if settings.DEBUG else None,
+    )
+    if isinstance(error, UnstorableResult):
+        return o.Unstorable(failure("unstorable_result", error))
+    trace = "".join(traceback.format_exception(type(error), error, frames))
     return o.Errored(failure(type(error).__name__, error, trace))
 
 
@@ -58,17 +60,22 @@ def disrupted(error: BaseException, *, began: bool) -> o.Disrupted:
     return o.Disrupted(failure("database_unavailable", error), began)
 
 
-def timed_out(attempt: Scope) -> o.Errored:
+def timed_out(attempt: scope.Scope) -> o.Errored:
     return o.Errored(Failure("timeout", f"no outcome within {attempt.policy.timeout:g} s"))
 
 
 def failure(code: object, message: object, trace: str = "") -> Failure:
-    """Whatever the exception holds, this can be stored."""
-    return Failure(_text(code)[:_CODE], _text(message)[:_MESSAGE], traceback=storable(trace))
+    """Whatever the exception holds, this can be stored, and shows none of the attempt's secrets."""
+    return Failure(
+        _text(code)[:_CODE], _text(message)[:_MESSAGE], traceback=_text(trace)[-_TRACEBACK:]
+    )
 
 
 def _text(value: object) -> str:
     try:
-        return storable(str(value)[:_TRACEBACK])
+        text = str(value)
     except Exception:
         return f"<unprintable {type(value).__name__}>"
+    # Masked before it is cut, since half a secret would not be recognised.
+    work = scope.current.get()
+    return storable(work.masked(text) if work and work.secrets else text)

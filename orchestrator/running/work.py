@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from orchestrator import scope
 from orchestrator.core.outcomes import Outcome
+from orchestrator.observability import tracing
 from orchestrator.running import failures
 from orchestrator.store import db
 from orchestrator.store.transactions import Series
@@ -12,6 +13,7 @@ from orchestrator.store.transactions import Series
 
 class Work(scope.Scope):
     ends_at = float("inf")
+    took: float | None = None
 
     def begin(self) -> None:
         self.ends_at = time.monotonic() + self.policy.timeout
@@ -22,15 +24,22 @@ class Work(scope.Scope):
         return timedelta(seconds=max(left, 0.0))
 
     def run(self, series: Series) -> Outcome:
-        token = scope.current.set(self)
+        token, started = scope.current.set(self), time.monotonic()
+        try:
+            if tracing.is_on():
+                return tracing.attempt(self, lambda: self._outcome(series))
+            return self._outcome(series)
+        finally:
+            self.took = time.monotonic() - started
+            scope.current.reset(token)
+
+    def _outcome(self, series: Series) -> Outcome:
         try:
             series.keep_only_for(self.policy.db, self.policy.timeout)
             return self.execute(series)
         except BaseException as error:
             db.drop_broken_connections()
-            return failures.outcome_of(error, self)
-        finally:
-            scope.current.reset(token)
+            return failures.outcome_of(error)
 
     def execute(self, series: Series) -> Outcome:
         raise NotImplementedError

@@ -34,6 +34,18 @@ def lock(names: Collection[str]) -> tuple[dict[str, Gate], float]:
     return {name: _GATE.decode(state) for _, name, state in rows if name}, rows[0][0]
 
 
+def read(*, prefix: str) -> tuple[dict[str, Gate], float]:
+    """For display: the gates whose names begin so, and the time."""
+    rows = db.fetch(
+        """
+        SELECT extract(epoch FROM statement_timestamp())::float8, name, state
+        FROM (SELECT) AS clock LEFT JOIN orchestrator_gate ON starts_with(name, %(prefix)s)
+        """,
+        {"prefix": prefix},
+    )
+    return {name: _GATE.decode(state) for _, name, state in rows if name}, rows[0][0]
+
+
 def save(changed: Mapping[str, tuple[str, float | None]], *, remove: Collection[str]) -> None:
     if changed or remove:
         db.run(

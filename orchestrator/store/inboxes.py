@@ -142,6 +142,36 @@ def remove(ids: Collection[int], *, using: str) -> None:
         db.run(sql, {"ids": db.array(ids)}, using=using)
 
 
+def discard(subscriber: str, key: str, *, using: str) -> int:
+    """Drop a line's dead letter. Its record shuts out a repeat, and an attempt still alive."""
+    rows = db.fetch(
+        """
+        WITH dropped AS (
+            DELETE FROM orchestrator_inbox
+            WHERE subscriber = %(subscriber)s AND key = %(key)s AND status = 'dead' RETURNING record
+        ), sealed AS (
+            INSERT INTO orchestrator_idempotency_record (key, outcome, value, created_at)
+            SELECT record, 'abandoned', '', statement_timestamp() FROM dropped
+            ON CONFLICT DO NOTHING)
+        SELECT FROM dropped
+        """,
+        {"subscriber": subscriber, "key": key},
+        using=using,
+    )
+    advance(subscriber, [key], using=using)
+    return len(rows)
+
+
+def dead_in_brief(*, limit: int, using: str) -> list[tuple[int, str, str, str]]:
+    """(id, subscriber, type, error code)."""
+    return db.fetch(
+        "SELECT id, subscriber, type, tries::json->'error'->>'code' FROM orchestrator_inbox "
+        "WHERE status = 'dead' ORDER BY id LIMIT %(limit)s",
+        {"limit": limit},
+        using=using,
+    )
+
+
 def dead(*, after: int = 0, limit: int, using: str) -> list[Row]:
     where = "WHERE status = 'dead' AND id > %(after)s ORDER BY id LIMIT %(limit)s"
     return _select(where, {"after": after, "limit": limit}, using)

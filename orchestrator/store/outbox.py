@@ -57,6 +57,16 @@ def bury(message_id: int, error: str, *, using: str) -> None:
     db.run(sql, {"id": message_id, "error": error}, using=using)
 
 
+def backlog(*, using: str) -> tuple[int, float]:
+    """How many wait, and the oldest's age in seconds."""
+    rows = db.fetch(
+        "SELECT count(*), greatest(extract(epoch FROM now() - min(created_at)), 0)::float8 "
+        "FROM orchestrator_outbox WHERE error = ''",
+        using=using,
+    )
+    return rows[0][0], rows[0][1]
+
+
 def count_dead(*, using: str) -> int:
     sql = "SELECT count(*) FROM orchestrator_outbox WHERE error <> ''"
     return int(db.fetch(sql, using=using)[0][0])

@@ -1,5 +1,6 @@
 """Removing what finished sagas no longer need."""
 
+from collections.abc import Collection
 from datetime import timedelta
 from hashlib import sha256
 
@@ -28,24 +29,41 @@ def prune_older(age: timedelta, *, limit: int) -> int:
             "FOR UPDATE SKIP LOCKED",
             {"age": age, "limit": limit},
         )
-        # A notice may have committed between that statement's snapshot and its lock.
-        noticed = {saga_id for _, saga_id, _ in notices.waiting([row[0] for row in rows])}
-        if rows := [row for row in rows if row[0] not in noticed]:
-            db.run(
-                """
-                WITH steps AS (DELETE FROM orchestrator_step WHERE saga_id = ANY(%(ids)s::uuid[])),
-                history AS (DELETE FROM orchestrator_history WHERE saga_id = ANY(%(ids)s::uuid[])),
-                payloads AS (DELETE FROM orchestrator_payload WHERE saga_id = ANY(%(ids)s::uuid[]))
-                UPDATE orchestrator_saga s
-                SET pruned = true, key = '', state = '', input = digest.value, revision = -1
-                FROM json_each_text(%(digests)s::json) AS digest
-                WHERE s.id = digest.key::uuid AND s.id = ANY(%(ids)s::uuid[])
-                """,
-                {
-                    "ids": db.array(saga_id for saga_id, _ in rows),
-                    "digests": db.as_json({saga_id: digest(text) for saga_id, text in rows}),
-                },
-            )
+        return _prune(rows, all_or_none=False)
+
+
+def prune_now(saga_ids: Collection[str]) -> bool:
+    """Prune these ended sagas whatever their age, or none if one has work to do again."""
+    with db.transaction():
+        rows = db.fetch(
+            "SELECT id::text, input, ended_at IS NULL FROM orchestrator_saga "
+            "WHERE id = ANY(%(ids)s::uuid[]) AND NOT pruned ORDER BY id FOR UPDATE",
+            {"ids": db.array(saga_ids)},
+        )
+        reopened = any(row[2] for row in rows)
+        return not reopened and _prune([row[:2] for row in rows], all_or_none=True) == len(rows)
+
+
+def _prune(rows: list[tuple[str, str]], *, all_or_none: bool) -> int:
+    # A notice may have committed between the caller's snapshot and its lock.
+    noticed = {saga_id for _, saga_id, _ in notices.waiting([row[0] for row in rows])}
+    if (noticed and all_or_none) or not (rows := [row for row in rows if row[0] not in noticed]):
+        return 0
+    db.run(
+        """
+        WITH steps AS (DELETE FROM orchestrator_step WHERE saga_id = ANY(%(ids)s::uuid[])),
+        history AS (DELETE FROM orchestrator_history WHERE saga_id = ANY(%(ids)s::uuid[])),
+        payloads AS (DELETE FROM orchestrator_payload WHERE saga_id = ANY(%(ids)s::uuid[]))
+        UPDATE orchestrator_saga s SET pruned = true, key = '', correlation_id = '', state = '',
+            failure_code = '', input = digest.value, revision = -1
+        FROM json_each_text(%(digests)s::json) AS digest
+        WHERE s.id = digest.key::uuid AND s.id = ANY(%(ids)s::uuid[])
+        """,
+        {
+            "ids": db.array(saga_id for saga_id, _ in rows),
+            "digests": db.as_json({saga_id: digest(text) for saga_id, text in rows}),
+        },
+    )
     return len(rows)
 
 

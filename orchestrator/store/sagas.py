@@ -103,6 +103,55 @@ def by_id(saga_id: UUID | str) -> Saga | None:
     return next(iter(_select("WHERE s.id = %(id)s", {"id": saga_id})), None)
 
 
+def by_ids(saga_ids: Collection[str]) -> list[Saga]:
+    return _select("WHERE s.id = ANY(%(ids)s::uuid[]) ORDER BY s.id", {"ids": db.array(saga_ids)})
+
+
+def by_key_hashes(hashes: Collection[UUID]) -> list[Saga]:
+    return _select("WHERE s.key_hash = ANY(%(hashes)s::uuid[])", {"hashes": db.array(hashes)})
+
+
+# Skips through the (status, name) index, where DISTINCT would read all of it.
+_STATUSES_AND_NAMES = """
+    WITH RECURSIVE pairs AS (
+        (SELECT status, name FROM orchestrator_saga WHERE NOT pruned ORDER BY 1, 2 LIMIT 1)
+        UNION ALL
+        SELECT following.* FROM pairs, LATERAL (
+            SELECT status, name FROM orchestrator_saga
+            WHERE NOT pruned AND (status, name) > (pairs.status, pairs.name)
+            ORDER BY 1, 2 LIMIT 1) AS following
+    )
+"""
+
+
+def names() -> set[str]:
+    """Of every saga that has been stored, those that this process does not define included."""
+    counted = "SELECT name FROM orchestrator_statistic WHERE span = 0"
+    return {
+        name
+        for (name,) in db.fetch(f"{_STATUSES_AND_NAMES} SELECT name FROM pairs UNION {counted}")
+    }
+
+
+def key_prefixes() -> dict[str, set[str]]:
+    """For each name, how a sample of its keys begin, as "order:" does in "order:42"."""
+    rows = db.fetch(
+        f"""
+        {_STATUSES_AND_NAMES}
+        SELECT DISTINCT name, coalesce(prefix, '') FROM pairs, LATERAL (
+            SELECT CASE WHEN root_id IS NULL THEN substring(key FROM '^[^:]{{1,40}}:') END AS prefix
+            FROM orchestrator_saga
+            WHERE NOT pruned AND (status, name) >= (pairs.status, pairs.name)
+              AND (status, name) <= (pairs.status, pairs.name)
+            ORDER BY status, name LIMIT 20) AS sample
+        """
+    )
+    found: dict[str, set[str]] = {}
+    for name, prefix in rows:
+        found.setdefault(name, set()).add(prefix)
+    return found
+
+
 def children_of(saga: Saga) -> list[Saga]:
     where = "WHERE s.root_id = %(root)s AND s.parent_id = %(id)s ORDER BY s.created_at"
     return _select(where, {"root": saga.root, "id": saga.id})

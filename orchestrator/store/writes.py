@@ -9,7 +9,8 @@ import msgspec
 from orchestrator.conf import options
 from orchestrator.core import events as e
 from orchestrator.core.effects import Keep, SideEffect
-from orchestrator.core.state import ENDED, Job, Mode, Op, Ref, State, bounded
+from orchestrator.core.state import ENDED, PAUSE, Job, Mode, Op, Ref, State, bounded
+from orchestrator.core.tally import Entry
 from orchestrator.store import db
 from orchestrator.store.sagas import Saga
 
@@ -30,24 +31,32 @@ class Written(Protocol):
     events: list[e.Event]
     effects: list[SideEffect]
 
+    def tally(self) -> list[Entry]: ...
+
 
 _STEP_ROWS = """
     INSERT INTO orchestrator_step AS old (
         saga_id, job, step, op, item, queue, shape, rank, status, attempts, holder, error,
-        queued_at, due_at, started_at, finished_at)
+        queued_at, since, due_at, started_at, finished_at)
     SELECT saved.id, j.job, j.step, j.op, j.item, j.queue, saved.shape, j.rank, j.status,
         greatest(j.attempts, 0), j.holder, j.error, saved.at,
+        greatest(saved.created_at + j.rests * interval '1s', saved.at),
         saved.created_at + j.due * interval '1s',
         CASE WHEN j.status = 'running' THEN saved.at END,
         CASE WHEN j.status IN ('succeeded', 'failed', 'withdrawn') THEN saved.at END
     FROM saved, json_to_recordset(saved.steps) AS j(
         job text, step text, op text, item int, queue text, rank int, status text, attempts int,
-        holder text, error text, due float8)
+        holder text, error text, due float8, rests float8)
 """
 
 _HISTORY_ROWS = """
     INSERT INTO orchestrator_history (saga_id, revision, at, events)
     SELECT id, revision, at, events FROM saved
+"""
+
+_TALLY_ROW = """
+    INSERT INTO orchestrator_tally (at, entries)
+    SELECT max(at), json_agg(tally)::text FROM saved WHERE tally IS NOT NULL HAVING count(*) > 0
 """
 
 _CREATE = f"""
@@ -62,17 +71,20 @@ _CREATE = f"""
             statement_timestamp() + %(wake)s::float8 * interval '1s')
         ON CONFLICT DO NOTHING
         RETURNING id, shape, created_at, created_at AS at, revision,
-            %(steps)s::json AS steps, %(events)s::text AS events
-    ), steps AS ({_STEP_ROWS}), history AS ({_HISTORY_ROWS})
+            %(steps)s::json AS steps, %(events)s::text AS events, %(tally)s::json AS tally
+    ), steps AS ({_STEP_ROWS}), history AS ({_HISTORY_ROWS}){{tally}}
     SELECT extract(epoch FROM created_at)::float8 FROM saved
 """
+
+# Nearly every saga starts as pending, which is counted only when a worker takes it up.
+_CREATE, _CREATE_COUNTED = (_CREATE.format(tally=t) for t in ("", f", tally AS ({_TALLY_ROW})"))
 
 _SAVE = f"""
     WITH free AS (
         SELECT c.* FROM json_to_recordset(%(changes)s::json) AS c(
             id uuid, seen int, revision int, status text, state text, failure_code text,
             lock_count int, late_signals int, now float8, wake float8, ended bool, steps json,
-            events text, payloads json)
+            events text, payloads json, tally json, failure_step text, paused bool, overdue bool)
         WHERE %(locked)s OR (
             SELECT NOT EXISTS (SELECT FROM orchestrator_notice n WHERE n.saga_id = c.id)
             FROM orchestrator_saga s WHERE s.id = c.id AND s.revision = c.seen
@@ -81,25 +93,31 @@ _SAVE = f"""
         UPDATE orchestrator_saga s SET
             revision = c.revision, status = c.status, state = c.state,
             failure_code = c.failure_code, lock_count = c.lock_count,
-            late_signals = c.late_signals,
+            late_signals = c.late_signals, failure_step = c.failure_step, paused = c.paused,
+            overdue = c.overdue, turned_at = CASE WHEN c.status = 'compensating'
+                THEN coalesce(s.turned_at, s.created_at + c.now * interval '1s') END,
             updated_at = s.created_at + c.now * interval '1s',
             wake_at = s.created_at + c.wake * interval '1s',
             ended_at = CASE WHEN c.ended
                 THEN coalesce(s.ended_at, s.created_at + c.now * interval '1s') END
         FROM free c WHERE s.id = c.id AND s.revision = c.seen AND s.id = ANY(%(ids)s::uuid[])
         RETURNING s.id, s.shape, s.created_at, s.updated_at AS at, c.revision, c.steps, c.events,
-            c.payloads
+            c.payloads, c.tally
     ), steps AS (
         {_STEP_ROWS}
         ON CONFLICT (saga_id, job) DO UPDATE SET
             status = excluded.status, shape = excluded.shape, holder = excluded.holder,
             due_at = excluded.due_at,
+            since = CASE WHEN excluded.since > excluded.queued_at
+                OR old.status IN ('waiting', 'parked')
+                OR old.status = 'held' AND starts_with(old.holder, '{PAUSE}')
+                THEN excluded.since ELSE old.since END,
             attempts = CASE WHEN excluded.attempts > 0 OR excluded.error = '' AND
                 excluded.status = 'ready' THEN excluded.attempts ELSE old.attempts END,
             error = coalesce(nullif(excluded.error, ''), old.error),
             started_at = coalesce(old.started_at, excluded.started_at),
             finished_at = excluded.finished_at
-    ), history AS ({_HISTORY_ROWS}), payloads AS (
+    ), history AS ({_HISTORY_ROWS}), tally AS ({_TALLY_ROW}), payloads AS (
         INSERT INTO orchestrator_payload (saga_id, name, value)
         SELECT saved.id, p.key, p.value FROM saved, json_each_text(saved.payloads) AS p
         ON CONFLICT (saga_id, name) DO UPDATE SET value = excluded.value
@@ -110,9 +128,9 @@ _SAVE = f"""
 
 def create(change: Written, key_hash: UUID) -> bool:
     """Insert a new saga, unless its key is taken."""
-    saga, state = change.saga, change.state
+    saga, state, tally = change.saga, change.state, change.tally()
     rows = db.fetch(
-        _CREATE,
+        _CREATE_COUNTED if tally else _CREATE,
         {
             "id": saga.id,
             "key_hash": key_hash,
@@ -131,6 +149,7 @@ def create(change: Written, key_hash: UUID) -> bool:
             "wake": state.wake_at,
             "steps": db.as_json(_step_rows(change)),
             "events": db.as_json(change.events),
+            "tally": db.as_json(tally),
         },
     )
     if rows:
@@ -181,6 +200,10 @@ def _saga_row(change: Written) -> dict[str, Any]:
         "status": state.status,
         "state": state,
         "failure_code": failure.code if failure else "",
+        "failure_step": (failure and failure.step) or "",
+        "paused": state.paused,
+        "overdue": state.overdue,
+        "tally": change.tally() or None,
         "lock_count": 0 if state.parent else len(state.locks) - len(state.lost_locks),
         "late_signals": state.signal_count
         and sum(j.ref.op is Op.LATE for j in state.jobs.values()),
@@ -205,6 +228,7 @@ class _StepRow(msgspec.Struct):
     holder: str = ""
     error: str = ""
     due: float | None = None
+    rests: float | None = None  # until then it waits on purpose, and so is not stuck
 
 
 def _step_rows(change: Written) -> list[_StepRow]:
@@ -242,3 +266,6 @@ def _show_live(row: _StepRow, job: Job, now: float) -> None:
         row.status, row.holder, row.due = "held", job.held, job.ready_at
     else:
         row.status, row.due = "ready", bounded(job.ready_at)
+        told_to = job.error is not None and job.error.code == "try_again"
+        if job.polling or (told_to and row.due - now > options().stuck_after.total_seconds()):
+            row.rests = row.due

@@ -10,7 +10,7 @@ from orchestrator.authoring import subscribers
 from orchestrator.conf import options
 from orchestrator.execution import handover
 from orchestrator.messaging import announcing, consuming, relay
-from orchestrator.store import db, deliveries, inboxes, outbox, records, sagas
+from orchestrator.store import db, deliveries, inboxes, incidents, outbox, records, sagas
 from orchestrator.sweeps import background
 from orchestrator.sweeps.passes import LIMIT
 from orchestrator.transport import sender, wire
@@ -39,9 +39,11 @@ def move_messages(using: str, *, dry_run: bool = False) -> Counter[str]:
     return found
 
 
-def report(using: str) -> Counter[str]:
+def report(using: str, *, dry_run: bool = False) -> Counter[str]:
     if dead := outbox.count_dead(using=using) + inboxes.count_dead(using=using):
         logger.warning("The database %r holds %s dead letters.", using, dead)
+    if options().coordinates and not dry_run:
+        incidents.note_dead_letters(using, _dead_letters(using) if dead else [])
     late = [row for row in deliveries.backlogs(using=using) if row[3] > _LATE_SECONDS]
     for queue, subscriber, count, _ in late:
         logger.warning(
@@ -49,6 +51,15 @@ def report(using: str) -> Counter[str]:
             *(count, using, subscriber or "a participant", queue),
         )
     return Counter(dead_letters=dead, unanswered_queues=len(late))
+
+
+def _dead_letters(using: str) -> list[tuple[str, str, str, str]]:
+    events = inboxes.dead_in_brief(limit=LIMIT, using=using)
+    others = outbox.dead(0, limit=LIMIT, using=using)
+    return [
+        *((f"{using}:inbox:{row[0]}", *row[1:]) for row in events),
+        *((f"{using}:outbox:{row[0]}", "outbox", "", "undeliverable") for row in others),
+    ]
 
 
 def answer(message: wire.Upkeep) -> None:

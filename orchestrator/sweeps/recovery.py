@@ -5,11 +5,11 @@ from collections import Counter
 from orchestrator.authoring import registry
 from orchestrator.conf import options
 from orchestrator.core.outcomes import Lost
-from orchestrator.core.triggers import Report
+from orchestrator.core.triggers import Call, Report
 from orchestrator.execution import transitions
 from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
-from orchestrator.store import notices, sagas, steps
+from orchestrator.store import notices, pauses, sagas, steps
 from orchestrator.sweeps.passes import LIMIT, in_batches
 from orchestrator.transport import sender
 
@@ -19,11 +19,13 @@ def recover(*, dry_run: bool = False, spare_leases: bool = False) -> Counter[str
     expired = [] if spare_leases else steps.expired(shapes, limit=LIMIT)
     overdue = sagas.due(shapes, limit=LIMIT)
     addressed = notices.addressees(shapes, limit=LIMIT)
+    resumed = pauses.still_held(list(shapes), limit=LIMIT)
     queues = steps.queues_with_due_work()
     found = Counter(
         expired_leases=len(expired),
         due_timers=len(overdue),
         unread_notices=len(addressed),
+        resumed_steps=len(resumed),
         queues_with_due_work=len(queues),
     )
     if not dry_run:
@@ -31,6 +33,8 @@ def recover(*, dry_run: bool = False, spare_leases: bool = False) -> Counter[str
             sender.ring(queue)
         take_over(expired)
         dispatch(transitions.wake_gates(limit=LIMIT))
+        notices.post((saga_id, Call(*call)) for saga_id, *call in resumed)
+        addressed += [saga_id for saga_id, *_ in resumed]
         for batch in in_batches({*overdue, *addressed}, options().batch_size):
             dispatch(transitions.transact(batch))
     return found

@@ -14,11 +14,12 @@ from django.db import reset_queries
 from orchestrator.authoring import registry
 from orchestrator.conf import options
 from orchestrator.messaging import announcing
-from orchestrator.store import db, sagas, steps, sweeps
+from orchestrator.store import db, sagas, statistics, steps, sweeps
 from orchestrator.sweeps import background, messages
+from orchestrator.sweeps.alerting import raise_alerts
 from orchestrator.sweeps.lock_upkeep import tend_locks
 from orchestrator.sweeps.marks import clear_orphaned_marks
-from orchestrator.sweeps.passes import each_service_database, in_service_database
+from orchestrator.sweeps.passes import LIMIT, each_service_database, in_service_database
 from orchestrator.sweeps.pruning import prune
 from orchestrator.sweeps.recovery import recover
 from orchestrator.transport import sender
@@ -29,6 +30,8 @@ logger = logging.getLogger("orchestrator")
 # Counts that mean a pass could not do all its work.
 FAULTS = ("unreachable_broker", "unreachable_databases", "errors")
 
+_FOLDS = 100
+
 _next_at: dict[str, float] = {}
 
 
@@ -38,8 +41,16 @@ def tidy(*, dry_run: bool = False) -> Counter[str]:
         + clear_orphaned_marks(dry_run=dry_run)
         + _report_stranded()
         + _report_unserved()
-        + each_service_database(messages.report)
+        + each_service_database(partial(messages.report, dry_run=dry_run))
     )
+
+
+def report() -> None:
+    """Sum up the statistics, and raise the alerts."""
+    for _ in range(_FOLDS):
+        if statistics.fold(limit=LIMIT) < LIMIT:
+            break
+    raise_alerts()
 
 
 def _report_unserved() -> Counter[str]:
@@ -68,6 +79,7 @@ def intervals() -> dict[str, timedelta]:
     return {
         "recover": settings.sweep_interval,
         "tidy": min(30 * settings.sweep_interval, settings.lock_ttl / 4),
+        "report": 10 * settings.sweep_interval,
         "prune": timedelta(minutes=10),
     }
 
@@ -88,8 +100,11 @@ def run_if_due(name: str, *, intervals_missed: float = 0.5) -> None:
         recover(spare_leases=steady_for < grace)
     elif name == "tidy":
         tidy()
+    elif name == "report":
+        report()
     else:
         prune()
+        statistics.forget_old()
         sweeps.forget_older(timedelta(days=7))
 
 
@@ -142,6 +157,8 @@ def reconcile(*, dry_run: bool, thorough: bool = True) -> Counter[str]:
     found = recover(dry_run=dry_run) + found
     if thorough:
         found += tidy(dry_run=dry_run)
+        if not dry_run:
+            report()
     if not sender.flush(timeout=10):
         found["unreachable_broker"] = 1
     return found

@@ -7,6 +7,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from orchestrator.api.callbacks import callback
+from orchestrator.authoring.codec import Json
 from orchestrator.conf import options
 from orchestrator.errors import InvalidInput, RunNotFound
 
@@ -41,7 +42,7 @@ def finish(request: HttpRequest, token: str) -> JsonResponse:
         if body.refused:
             call.refuse(body.refused.code, body.refused.message, using=options().database)
         else:
-            call.succeed_with_json(bytes(body.result).decode(), using=options().database)
+            call.succeed(Json(bytes(body.result).decode()), using=options().database)
     except InvalidInput as error:
         return _error(400, error)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

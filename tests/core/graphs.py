@@ -44,7 +44,9 @@ def _some(rng, steps):
 
 
 def _policy(rng, **medium):
-    return Policy(retry=Retry(attempts=rng.randint(1, 3)), **medium)
+    return Policy(
+        retry=Retry(attempts=rng.randint(1, 3)), key_window=rng.choice([35.0, 1e6]), **medium
+    )
 
 
 def _step(rng, earlier, kind, after, children):

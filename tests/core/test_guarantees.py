@@ -59,6 +59,8 @@ def actions(saga, step, generation):
 
 def watch(saga, event):
     """The guarantees about order, checked at the moment when a job is queued."""
+    if isinstance(event, e.AttemptStarted):
+        assert not saga.state.paused
     if not isinstance(event, e.Queued):
         return
     ref, plan = event.job, saga.plan

@@ -13,10 +13,10 @@ import msgspec
 from orchestrator.core import effects as fx
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
-from orchestrator.core.attempts import claimable
+from orchestrator.core.attempts import claimable, key_expired
 from orchestrator.core.decide import decide
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import Failure, Job, Mode, Op, Parent, State
+from orchestrator.core.state import PAUSE, Failure, Job, Mode, Op, Parent, State
 
 ERROR = Failure("error")
 
@@ -137,7 +137,10 @@ class World:
         for saga in self.sagas.values():
             state, now = saga.state, self.now - saga.born
             moves += [(self._claim, saga, job) for job in claimable(state, "", now)]
-            moves += [(self.send, saga, t.Call(i)) for i, job in state.jobs.items() if job.held]
+            held = [job_id for job_id, job in state.jobs.items() if job.held == "gate"]
+            moves += [(self.send, saga, t.Call(job_id)) for job_id in held]
+            if state.paused:
+                moves.append((self.send, saga, t.Pause(False)))
             if saga.inbox:
                 moves.append((lambda s: self.send(s, s.inbox.pop(0)), saga))
             if state.wake_at is not None and state.wake_at <= now:
@@ -167,6 +170,8 @@ class World:
         elif dice < 0.4:
             stale = [t.Start(saga.state.id), t.Resume(), t.Extend(job and job.ref.step, by=5.0)]
             self.send(saga, self.rng.choice(stale))
+        elif dice < 0.44:
+            saga.inbox.append(t.Pause(self.rng.random() < 0.5))
         elif dice < 0.5 and job:
             self.send(saga, t.Hold(job.ref, "gate"))
         elif dice < 0.6 and job:
@@ -178,6 +183,8 @@ class World:
 
     def _claim(self, saga, job):
         self.claims += 1
+        if saga.state.paused and self.rng.random() < 0.9:
+            self.send(saga, t.Hold(job.ref, PAUSE))
         self.send(saga, t.Claim(job.ref, holder := f"h{self.claims}", self.rng.random() < 0.5))
         if (job := saga.state.jobs.get(job.ref.id)) and job.holder == holder:
             self.attempts.append(Attempt(saga, job))
@@ -203,6 +210,8 @@ class World:
             return o.Errored(ERROR) if self._unlucky() else o.Send("command", "1")
         if policy.db and key in saga.records:
             return saga.records[key]
+        if job.mode is Mode.RUN and key_expired(saga.plan, job, self.now - saga.born):
+            return o.Expired()
         if job.mode is Mode.SETTLE and not self._unlucky():
             return saga.records.setdefault(key, o.Absent())
         if job.mode is Mode.SETTLE or self._unlucky():
@@ -267,7 +276,7 @@ class World:
         for saga, job in parked:
             step = saga.plan.by_name[job.ref.step]
             waits = (step.wait or step.child) and job.ref.op in (Op.DO, Op.LATE)
-            if job.stray or waits or (job.ref.op is Op.DO and job.doubt):
+            if job.stray or waits or job.doubt:
                 done = bool(job.stray or waits or saga.applied[job.ref])
                 self.send(saga, t.Resolve(job.ref, done, "1"))
             else:

@@ -42,7 +42,7 @@ def test_events_that_come_after_the_ending_do_not_reopen_it():
     assert status_after(Undone(), Broke("no_stock", ""), Opened()) == "compensated"
 
     run = finish(Parcel.get("k"))
-    assert (run.failure.code, run.quiet) == ("no_stock", False)
+    assert (run.failure.code, run.overdue) == ("no_stock", False)
     with pytest.raises(WrongStatus):
         run.extend(by=timedelta(days=1))
 
@@ -52,7 +52,7 @@ def test_a_flow_that_goes_quiet_publishes_its_timeout_and_is_compensated():
 
     run = finish(wait_until(lambda: next(Watched.runs(), None)))
 
-    assert (run.status, run.failure.code, run.quiet) == ("compensated", "timeout", False)
+    assert (run.status, run.failure.code, run.overdue) == ("compensated", "timeout", False)
 
 
 def test_a_flow_that_stays_quiet_is_stuck_and_times_out_only_once():
@@ -64,7 +64,7 @@ def test_a_flow_that_stays_quiet_is_stuck_and_times_out_only_once():
 
     wait_until(lambda: kinds().count("went_quiet") == 2)
 
-    assert (run.refresh().status, run.quiet) == ("compensating", True)
+    assert (run.refresh().status, run.overdue) == ("compensating", True)
     assert kinds().count("timeout_published") == 1
 
 

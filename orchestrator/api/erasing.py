@@ -1,0 +1,44 @@
+"""Removing one business key's data."""
+
+from collections import Counter
+
+from orchestrator.authoring.names import checked_name
+from orchestrator.conf import options
+from orchestrator.errors import WrongStatus, WrongTransaction
+from orchestrator.store import db, erasure, ids, outbox, retention, sagas
+
+
+def erase(key: str, *, dry_run: bool = False) -> Counter[str]:
+    """Erase the sagas with this key, their children, and its dead letters. Returns the counts.
+
+    Hashes of the key and input stay, so that a second start still does nothing. Raises
+    WrongStatus, and erases nothing, while any of it is unfinished.
+    """
+    key = checked_name(key, what="The key")
+    databases = [alias for alias in db.aliases() if outbox.exists(using=alias)]
+    if any(map(db.in_transaction, databases)):
+        raise WrongTransaction("erase() commits by itself. Call it outside a transaction.")
+    family = _family(key) if options().coordinates else []
+    for alias in databases:
+        if erasure.messages_on_their_way(key, using=alias):
+            raise WrongStatus(f"Messages about {key!r} are still on their way in {alias!r}.")
+    found = Counter(sagas=sum(not saga.pruned for saga in family))
+    saga_ids = [saga.id for saga in family]
+    if not dry_run and saga_ids and not retention.prune_now(saga_ids):
+        raise WrongStatus(f"A saga with the key {key!r} has just had a notice. Try again.")
+    # A pruned saga is still found by its hash, so a second call finishes what a crash leaves.
+    for alias in databases:
+        found += erasure.erase(key, saga_ids, dry_run=dry_run, using=alias)
+    return +found
+
+
+def _family(key: str) -> list[sagas.Saga]:
+    roots = sagas.by_key_hashes([ids.key_hash(name, key) for name in sagas.names()])
+    family = [*roots, *(child for root in roots for child in sagas.descendants_of(root))]
+    ends = sagas.seconds_since_end([saga.id for saga in family])
+    for saga in (saga for saga in family if ends[saga.id] is None):
+        raise WrongStatus(
+            f"{saga.name} {saga.key!r} is {saga.status}, or it has a late signal or an unfinished "
+            "parent. Let it end, or cancel it, and then erase it."
+        )
+    return family

@@ -1,0 +1,48 @@
+"""Pausing every saga of a type, or every step on a queue."""
+
+import time
+
+from orchestrator.api.run import signed
+from orchestrator.authoring import registry
+from orchestrator.errors import InvalidInput, WrongStatus
+from orchestrator.execution import pausing
+from orchestrator.store import db, pauses
+from orchestrator.transport.chains import broker_queue
+
+
+def pause(
+    *, saga: str = "", queue: str = "", reason: str = "", actor: str = "", dry_run: bool = False
+) -> None:
+    """Begin no further attempt, of an action or an undo. Timers and deadlines run on."""
+    if (gate := _gate(saga, queue)) not in pausable():
+        known = ", ".join(sorted(name.split(":", 1)[1].replace(":", " ", 1) for name in pausable()))
+        raise InvalidInput(f"No step belongs to {saga or queue!r}. These can be paused: {known}.")
+    reason, actor = signed(reason, actor)
+    if gate in pauses.in_force() or not (dry_run or pauses.begin(gate, reason, actor)):
+        raise WrongStatus(f"{saga or queue!r} is paused already.")
+    if not dry_run:
+        db.after_commit(lambda: time.sleep(pausing.NOTICE_SECONDS), using=db.main_alias())
+
+
+def resume(
+    *, saga: str = "", queue: str = "", reason: str = "", actor: str = "", dry_run: bool = False
+) -> None:
+    """The next sweeps let the held steps go on, by priority and age."""
+    gate, (reason, actor) = _gate(saga, queue), signed(reason, actor)
+    if gate not in pauses.in_force() or not (dry_run or pauses.end(gate, reason, actor)):
+        raise WrongStatus(f"{saga or queue!r} is not paused.")
+
+
+def pausable() -> set[str]:
+    """The gates of this process's saga types and queues, as in "pause:queue:payment"."""
+    plans = [found.plan for found in registry.definitions() if found.plan.steps]
+    queues = {p.queue for plan in plans for step in plan.steps for p in step.policies.values()}
+    return {pausing.saga_gate(plan.name) for plan in plans} | {
+        pausing.queue_gate(broker_queue(queue)) for queue in queues
+    }
+
+
+def _gate(saga: str, queue: str) -> str:
+    if bool(saga) == bool(queue):
+        raise InvalidInput("Name either a saga type or a queue.")
+    return pausing.saga_gate(saga) if saga else pausing.queue_gate(queue)

@@ -1,0 +1,41 @@
+"""Holding back the jobs of paused sagas, types and queues as they come up for a claim."""
+
+import time
+
+from orchestrator.core.state import PAUSE, Job
+from orchestrator.core.triggers import Hold
+from orchestrator.execution.change import Change
+from orchestrator.store import pauses
+from orchestrator.transport.chains import broker_queue
+
+#: For how long a process trusts what it last read.
+NOTICE_SECONDS = 0.25
+
+_known: tuple[float, dict[str, tuple[str, str]]] = (-NOTICE_SECONDS, {})
+
+
+def saga_gate(name: str) -> str:
+    return f"{PAUSE}:saga:{name}"
+
+
+def queue_gate(queue: str) -> str:
+    return f"{PAUSE}:queue:{queue}"
+
+
+def holds(change: Change, job: Job) -> bool:
+    if change.state.paused:
+        change.apply(Hold(job.ref, PAUSE))
+        return True
+    if in_force := _in_force():
+        for gate in (saga_gate(change.saga.name), queue_gate(broker_queue(job.queue))):
+            if gate in in_force:
+                change.apply(Hold(job.ref, gate, *in_force[gate]))
+                return True
+    return False
+
+
+def _in_force() -> dict[str, tuple[str, str]]:
+    global _known
+    if (now := time.monotonic()) >= _known[0] + NOTICE_SECONDS:
+        _known = now, pauses.in_force()
+    return _known[1]

@@ -1,0 +1,106 @@
+"""Finding what deserves an alert, and remembering what has had one."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from orchestrator.conf import options
+from orchestrator.core.state import PAUSE
+from orchestrator.store import db
+
+Kind = Literal["stuck", "compensating_too_long", "needs_person", "dead_letter"]
+Flag = Literal["signalled", "mailed"]
+
+_LOCK = int.from_bytes(b"incident")
+
+# Each gives (saga id, name, step, code, since).
+_FOUND: dict[Kind, str] = {
+    # A first attempt that is still within its time is slow, not stuck.
+    "stuck": f"""
+        SELECT DISTINCT ON (id) * FROM (
+            SELECT s.id, s.name, j.step, split_part(j.error, ':', 1), j.since
+            FROM orchestrator_step j JOIN orchestrator_saga s ON s.id = j.saga_id
+            WHERE (j.status = 'ready'
+                OR j.status = 'held' AND NOT starts_with(j.holder, '{PAUSE}')
+                OR (j.status = 'running' OR j.status = 'sent')
+                    AND (j.error <> '' OR j.due_at < statement_timestamp()))
+              AND j.since < statement_timestamp() - %(stuck)s AND NOT s.paused
+            UNION ALL
+            SELECT id, name, '', 'overdue', updated_at FROM orchestrator_saga
+            WHERE overdue AND status NOT IN ('failed', 'compensation_failed')
+        ) AS found(id, name, step, code, since) ORDER BY id, since
+    """,
+    "compensating_too_long": """
+        SELECT id, name, failure_step, failure_code, turned_at FROM orchestrator_saga
+        WHERE status = 'compensating' AND NOT pruned
+          AND turned_at < statement_timestamp() - %(compensating)s
+    """,
+    "needs_person": """
+        SELECT DISTINCT ON (s.id) s.id, s.name, j.step, split_part(j.error, ':', 1), s.updated_at
+        FROM orchestrator_step j JOIN orchestrator_saga s ON s.id = j.saga_id
+        WHERE j.status = 'parked' ORDER BY s.id, j.job
+    """,
+}
+
+_SYNC = """
+    WITH found(subject, saga_id, name, step, code, since) AS MATERIALIZED ({found}),
+    over AS (
+        DELETE FROM orchestrator_incident i
+        WHERE kind = %(kind)s AND starts_with(subject, %(prefix)s)
+          AND NOT EXISTS (SELECT FROM found WHERE found.subject = i.subject)
+    )
+    INSERT INTO orchestrator_incident AS i (kind, subject, saga_id, name, step, code, since)
+    SELECT %(kind)s, * FROM found
+    ON CONFLICT (kind, subject) DO UPDATE SET step = excluded.step, code = excluded.code
+    WHERE (i.step, i.code) <> (excluded.step, excluded.code)
+"""
+
+
+def _sync(kind: Kind, found: str, params: dict[str, object]) -> None:
+    with db.transaction():
+        if db.fetch(f"SELECT pg_try_advisory_xact_lock({_LOCK})")[0][0]:
+            db.run(_SYNC.format(found=found), {"kind": kind, "prefix": "", **params})
+
+
+def find_in_sagas() -> None:
+    limits = {"stuck": options().stuck_after, "compensating": options().compensating_too_long}
+    for kind, found in _FOUND.items():
+        _sync(kind, f"SELECT id::text, * FROM ({found}) AS sagas", dict(limits))
+
+
+def note_dead_letters(database: str, letters: Sequence[tuple[str, str, str, str]]) -> None:
+    """All of one database's, each as (id, subscriber, type, code)."""
+    found = """
+        SELECT l->>0, NULL::uuid, l->>1, l->>2, l->>3, statement_timestamp()
+        FROM json_array_elements(%(letters)s::json) AS l
+    """
+    _sync("dead_letter", found, {"prefix": f"{database}:", "letters": db.as_json(letters)})
+
+
+def kinds_without(flag: Flag) -> list[Kind]:
+    rows = db.fetch(f"SELECT DISTINCT kind FROM orchestrator_incident WHERE NOT {flag} ORDER BY 1")
+    return [kind for (kind,) in rows]
+
+
+def take(kind: Kind, flag: Flag) -> list[tuple[str, str, str, str, str, datetime]]:
+    """Set the flag where it is unset. Returns (subject, name, key, step, code, since)."""
+    return db.fetch(
+        f"""
+        WITH taken AS (
+            UPDATE orchestrator_incident SET {flag} = true WHERE (kind, subject) IN (
+                SELECT kind, subject FROM orchestrator_incident
+                WHERE kind = %(kind)s AND NOT {flag} FOR UPDATE SKIP LOCKED)
+            RETURNING *)
+        SELECT subject, taken.name, coalesce(s.key, ''), step, code, since
+        FROM taken LEFT JOIN orchestrator_saga s ON s.id = taken.saga_id ORDER BY since, subject
+        """,
+        {"kind": kind},
+    )
+
+
+def give_back(kind: Kind, flag: Flag, subjects: Sequence[str]) -> None:
+    db.run(
+        f"UPDATE orchestrator_incident SET {flag} = false "
+        "WHERE kind = %(kind)s AND subject = ANY(%(subjects)s)",
+        {"kind": kind, "subjects": list(subjects)},
+    )

@@ -1,0 +1,57 @@
+"""Counts of what is unfinished. Each goes by an index that leaves out what has ended."""
+
+from orchestrator.core.state import ENDED, Status
+from orchestrator.store import db
+
+_AGE = "greatest(extract(epoch FROM statement_timestamp() - min({})), 0)::float8"
+
+
+def unfinished() -> list[tuple[str, str, int]]:
+    return db.fetch(
+        "SELECT name, status, count(*) FROM orchestrator_saga "
+        "WHERE status = ANY(%(statuses)s) AND NOT pruned GROUP BY 1, 2 ORDER BY 1, 2",
+        {"statuses": [status.value for status in Status if status not in ENDED]},
+    )
+
+
+def piles() -> list[tuple[str, str, str, str, int, float]]:
+    return db.fetch(
+        f"""
+        SELECT name, step, op, pile.status, sum(count)::bigint, {_AGE.format("since")} FROM (
+            SELECT shape, step, op, status, count(*), min(since) AS since,
+                min(saga_id::text) AS sample
+            FROM orchestrator_step
+            WHERE status = 'ready' OR status = 'running' OR status = 'held'
+               OR status IN ('sent', 'waiting', 'parked')
+            GROUP BY 1, 2, 3, 4
+        ) AS pile JOIN orchestrator_saga s ON s.id = sample::uuid
+        GROUP BY 1, 2, 3, 4 ORDER BY 5 DESC, 1, 2
+        """
+    )
+
+
+def queues() -> list[tuple[str, int, float]]:
+    return db.fetch(
+        f"SELECT queue, count(*), {_AGE.format('due_at')} FROM orchestrator_step "
+        "WHERE status = 'ready' AND due_at <= statement_timestamp() GROUP BY 1"
+    )
+
+
+def troubles() -> list[tuple[str, str, int, float]]:
+    return db.fetch(
+        f"SELECT kind, name, count(*), {_AGE.format('since')} FROM orchestrator_incident "
+        "GROUP BY 1, 2 ORDER BY 1, 2"
+    )
+
+
+def held_at(gate: str) -> int:
+    sql = "SELECT count(*) FROM orchestrator_step WHERE status = 'held' AND holder = %(gate)s"
+    return int(db.fetch(sql, {"gate": gate})[0][0])
+
+
+def lock_waits() -> tuple[int, int, float]:
+    rows = db.fetch(
+        "SELECT (SELECT count(*) FROM orchestrator_lock), count(DISTINCT ticket), "
+        f"{_AGE.format('asked_at')} FROM orchestrator_lock_request"
+    )
+    return rows[0]  # type: ignore[no-any-return]

@@ -72,8 +72,8 @@ class Codec:
                 reasons.append("its text holds a lone surrogate, which is not valid Unicode.")
             except _REFUSALS as error:
                 reasons.append(storable(str(error)[:_LONGEST_REASON]))
-        reason = masked(reasons[0], secrets.secrets_in(value, self.annotation))
-        raise InvalidInput(f"{what} cannot be stored: {reason}")
+        known = secrets.secrets_in(value, self.annotation) if self.has_secrets else ()
+        raise InvalidInput(f"{what} cannot be stored: {masked(reasons[0], known)}")
 
     def load(self, text: str | None) -> Any:
         if self.has_secrets:
@@ -97,6 +97,8 @@ class Codec:
 
     def shown(self, text: str | None) -> Any:
         """A stored value as plain data for people, with its secrets masked."""
+        if not self.has_secrets:
+            return msgspec.json.decode(text or "null")
         return secrets.shown(self.load(text), self.annotation)
 
     def _parse(self, text: str, what: str) -> Any:

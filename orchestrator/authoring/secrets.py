@@ -32,6 +32,14 @@ def has_secrets(annotation: Any, seen: set[type] | None = None) -> bool:
     return marked or any(has_secrets(part, seen) for part in inner)
 
 
+def _has_secrets(annotation: Any) -> bool:
+    """Cached for classes, since not every other annotation can be hashed."""
+    return (_cached if isinstance(annotation, type) else has_secrets)(annotation)
+
+
+_cached = cache(has_secrets)
+
+
 def shown(value: Any, annotation: Any, found: list[Any] | None = None) -> Any:
     """The value as plain data with its secrets masked. They are added to `found`."""
     found = [] if found is None else found
@@ -39,6 +47,8 @@ def shown(value: Any, annotation: Any, found: list[Any] | None = None) -> Any:
     if value is not None and (isinstance(value, SECRETS) or _MARK in choices):
         found.append(value)
         return MASK
+    if not any(map(_has_secrets, choices)):
+        return msgspec.json.decode(encode_directly(value))
     if isinstance(value, RootModel):
         return shown(value.root, _hints(type(value))["root"], found)
     # Where several types could apply, a part is secret if it is so in any of them.

@@ -519,7 +519,10 @@ class Migration(migrations.Migration):
                 ("holder", models.TextField(db_default="")),
                 ("error", models.TextField(db_default="")),
                 ("queued_at", models.DateTimeField()),
-                ("since", models.DateTimeField()),
+                (
+                    "since",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now()),
+                ),
                 ("due_at", models.DateTimeField(null=True)),
                 ("started_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField(null=True)),

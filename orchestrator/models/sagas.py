@@ -2,6 +2,7 @@
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Now
 
 from orchestrator.core.state import Status
 
@@ -98,7 +99,7 @@ class StepRun(models.Model):
     holder = models.TextField(db_default="")  # the claim that runs it, or the gate that holds it
     error = models.TextField(db_default="")
     queued_at = models.DateTimeField()
-    since = models.DateTimeField()  # when it last stopped waiting on purpose
+    since = models.DateTimeField(db_default=Now())  # when it last stopped waiting on purpose
     due_at = models.DateTimeField(null=True)  # when it may start or, while running, its lease ends
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)

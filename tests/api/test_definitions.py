@@ -55,7 +55,7 @@ AT_IMPORT = {
     "name in Locks": (lambda: Locks("order:1"), "Locks(lambda self:"),
     "no attempts": (lambda: Retry(attempts=0), "a whole number from 1"),
     "seconds as backoff": (lambda: Retry(backoff=1), "a backoff is a timedelta"),
-    "undo option": (lambda: step(**DB)(method()).undo(when=bool), "queue, retry, timeout"),
+    "undo option": (lambda: step(**DB)(method()).undo(when=bool), "queue, remote, retry, timeout"),
     "undo of a pivot": (lambda: pivot(**DB)(method()).undo(method("u")), "Remove the undo"),
     "undo of a retriable": (lambda: retriable(**DB)(method()).undo(method("u")), "never run"),
     "two undos": (two_undos, "already has the undo 'first'"),

@@ -50,7 +50,8 @@ def _policy(rng, **medium):
 
 
 def _step(rng, earlier, kind, after, children):
-    medium = rng.choice([{"db": "db"}, {"external": True}, {"external": True, "remote": "far"}])
+    media = [{"db": "db"}, {"external": True}, {"external": True, "remote": "far"}]
+    (medium,) = rng.choices(media, weights=[2, 3 if kind is Kind.COMPENSABLE else 6, 2])
     local = {"db": "db"} if "remote" in medium else medium
     undoable = kind is Kind.COMPENSABLE and rng.random() < 0.85
     step = StepPlan(

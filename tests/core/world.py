@@ -277,7 +277,7 @@ class World:
             step = saga.plan.by_name[job.ref.step]
             waits = (step.wait or step.child) and job.ref.op in (Op.DO, Op.LATE)
             if job.stray or waits or job.doubt:
-                done = bool(job.stray or waits or saga.applied[job.ref])
+                done = bool(job.stray or waits or (job.ref.op is Op.DO and saga.applied[job.ref]))
                 self.send(saga, t.Resolve(job.ref, done, "1"))
             else:
                 self.send(saga, t.Resume())

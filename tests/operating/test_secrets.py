@@ -1,0 +1,80 @@
+import subprocess
+import sys
+from dataclasses import dataclass
+from typing import NamedTuple, NotRequired, TypedDict
+
+import pytest
+from pydantic import BaseModel, SecretStr
+
+from orchestrator import Secret
+from orchestrator.authoring.codec import Codec
+from orchestrator.authoring.secrets import secrets_in
+from orchestrator.core.masking import MASK, masked
+from tests.support import ROOT, subprocess_env
+
+
+@dataclass
+class Plain:
+    pin: Secret[int] | None
+    name: str = "n"
+
+
+class Typed(TypedDict):
+    pin: NotRequired[Secret[int]]
+
+
+class Model(BaseModel):
+    pin: Secret[int]
+    inner: list[Plain] = []
+
+
+class Pair(NamedTuple):
+    pin: Secret[int]
+    name: str
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value", "shown"),
+    [
+        (Secret[int], 9876, MASK),
+        (SecretStr, SecretStr("9876"), MASK),
+        (Plain | None, Plain(9876), {"pin": MASK, "name": "n"}),
+        (dict[str, list[Typed]], {"a": [{"pin": 9876}]}, {"a": [{"pin": MASK}]}),
+        (dict[str, Secret[str]], {"a": "9876"}, {"a": MASK}),
+        (Secret[list[Plain]], [Plain(9876)], MASK),
+        (Pair, Pair(9876, "n"), {"pin": MASK, "name": "n"}),
+        (
+            Model,
+            Model(pin=9876, inner=[Plain(None)]),
+            {"pin": MASK, "inner": [{"pin": None, "name": "n"}]},
+        ),
+    ],
+)
+def test_a_secret_is_stored_whole_and_shown_masked(annotation, value, shown):
+    codec = Codec(annotation)
+    stored = codec.dump(value, what="It")
+
+    assert (codec.load(stored), codec.shown(stored)) == (value, shown)
+    assert masked("pin 9876!", secrets_in(value, annotation)) == f"pin {MASK}!"
+
+
+def test_a_secret_is_masked_however_it_is_quoted_and_a_short_one_only_by_itself():
+    known = secrets_in(["a'b\né", "12"], list[Secret[str]])
+
+    text = masked(r"""a'b\né "a'b\n\u00e9" 12 312""", known)
+
+    assert text == f'{MASK} "{MASK}" {MASK} 312'
+
+
+def test_the_engine_works_without_opentelemetry_installed():
+    program = (
+        "import sys, django; sys.modules['opentelemetry'] = None; django.setup(); "
+        "from orchestrator.api.lineage import lineage_here; "
+        "print(repr(lineage_here(None, span='s', key='k').trace))"
+    )
+
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program], env=subprocess_env(), cwd=ROOT
+    )
+
+    assert printed.split() == [b"''"]

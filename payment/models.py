@@ -34,6 +34,26 @@ class Payment(models.Model):
         return f"Payment for order {self.order}"
 
 
+class Checkout(models.Model):
+    """How far a choreographed order's payment has got. An orchestrated order's saga knows that."""
+
+    class Stage(models.TextChoices):
+        OPEN = "open"
+        AUTHORIZED = "authorized"
+        CAPTURING = "capturing"
+        SETTLED = "settled"
+
+    order = models.TextField(primary_key=True)
+    stage = models.CharField(max_length=16, choices=Stage, default=Stage.OPEN)
+    intent_id = models.CharField(max_length=255, blank=True)
+    pence = models.PositiveBigIntegerField(default=0)
+    stop_code = models.TextField(blank=True)
+    stop_message = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"Checkout of order {self.order}"
+
+
 class PaymentRefund(models.Model):
     """Part of a charge given back or, with `sent_back`, a transfer that was never collected."""
 

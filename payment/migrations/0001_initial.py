@@ -54,6 +54,29 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Checkout",
+            fields=[
+                ("order", models.TextField(primary_key=True, serialize=False)),
+                (
+                    "stage",
+                    models.CharField(
+                        choices=[
+                            ("open", "Open"),
+                            ("authorized", "Authorized"),
+                            ("capturing", "Capturing"),
+                            ("settled", "Settled"),
+                        ],
+                        default="open",
+                        max_length=16,
+                    ),
+                ),
+                ("intent_id", models.CharField(blank=True, max_length=255)),
+                ("pence", models.PositiveBigIntegerField(default=0)),
+                ("stop_code", models.TextField(blank=True)),
+                ("stop_message", models.TextField(blank=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="BankTransfer",
             fields=[
                 (

@@ -6,7 +6,7 @@ from sagas_project.orders.arguments import whole_number
 
 STORIES = ("cancel", "return", "transfer", "chargeback", "shortage", "all")
 # A story arranges its own stock and mishaps.
-NOT_FOR_STORIES = ("stock", "crash", "gateway_faults", "gateway_outage")
+NOT_FOR_STORIES = ("choreography", "stock", "crash", "gateway_faults", "gateway_outage")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +15,7 @@ class Options:
     count: int
     story: str | None
     seed: int
+    choreography: bool
     stock: int
     crash: bool
     gateway_faults: int
@@ -48,6 +49,11 @@ def parse_options() -> Options:
     )
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="for the orders and the gateway's faults"
+    )
+    parser.add_argument(
+        "--choreography",
+        action="store_true",
+        help="check out by events between the services, with no saga to coordinate them",
     )
     parser.add_argument(
         "--stock",

@@ -18,8 +18,9 @@ from sagas_project.demo.shop import Shop
 from sagas_project.orders.audit import audit
 from sagas_project.orders.importer import OrderFile
 from sagas_project.orders.models import Order
-from sagas_project.orders.placing import import_carts, saga_key
+from sagas_project.orders.placing import checkout_run, import_carts
 from sagas_project.orders.sagas import CHECKOUTS, PlaceOrder
+from sagas_project.orders.subscribers import OrderFlow
 from shipping.models import Shipment
 
 STOPPED = (Status.COMPLETED, Status.COMPENSATED, Status.FAILED, Status.COMPENSATION_FAILED)
@@ -31,10 +32,10 @@ def tell(shop: Shop, file: OrderFile, options: Options, console: Console) -> boo
     """Place the orders and report. True if all of them finished and the books agree."""
     total = len(file.carts)
     console.print(f"Placing {total} orders. Skipped {file.skipped} cancellations and write-offs.")
-    import_carts(file.carts, stocked_percent=options.stock)
+    import_carts(file.carts, stocked_percent=options.stock, choreographed=options.choreography)
     _watch(shop, total, options, console)
     _show_timelines(console)
-    if options.gateway_outage:
+    if options.gateway_outage and not options.choreography:
         failed = (
             e for run in PlaceOrder.runs() for e in run.history() if e.kind == "attempt_failed"
         )
@@ -51,7 +52,7 @@ def conclude(shop: Shop, options: Options, console: Console, *, total: int, skip
     for (code,), count in Counter(reasons).most_common():
         console.print(f"Rejected as {code}: {count}")
 
-    counts = sum((Counter(saga.counts()) for saga in CHECKOUTS), Counter[Status]())
+    counts = sum((Counter(saga.counts()) for saga in (*CHECKOUTS, OrderFlow)), Counter[Status]())
     figures = {
         "orders": total,
         "skipped": skipped,
@@ -82,7 +83,7 @@ def _watch(shop: Shop, total: int, options: Options, console: Console) -> None:
         while stopped < total:
             time.sleep(POLL_SECONDS)
             shop.check_alive()
-            counts = PlaceOrder.counts()
+            counts = (OrderFlow if options.choreography else PlaceOrder).counts()
             if (now_stopped := sum(counts[status] for status in STOPPED)) > stopped:
                 stopped, last_progress = now_stopped, time.monotonic()
                 progress.update(bar, completed=stopped)
@@ -110,7 +111,7 @@ def _show_timelines(console: Console) -> None:
         rejected.filter(rejection_code="no_destination").first() or rejected.first(),
     ]
     for order in filter(None, examples):
-        run = PlaceOrder.get(key=saga_key(order.number))
+        run = checkout_run(order.number)
         console.rule(f"Order {order.number}: {run.status}")
         console.print(run.timeline())
 

@@ -4,13 +4,12 @@ Lines are numbered from 1, as in the cart. A request's `reference` makes it safe
 """
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 
 from django.contrib.auth.models import AnonymousUser, User
 from django.db import transaction
 
 from inventory import stock
-from orchestrator import Rejected, Run, RunNotFound
+from orchestrator import Rejected, Run
 from sagas_project.orders import adjustments, placing, shortages
 from sagas_project.orders.adjustments import Inspection, InvalidRequest, Request
 from sagas_project.orders.cart import InvalidCart, check_text
@@ -28,8 +27,7 @@ def cancel(number: str, lines: Lines = None, *, reference: str) -> Run:
     request = _request(order, Adjustment.Kind.CANCELLATION, reference, lines)
     if lines is None and order.status in (Order.Status.PLACED, Order.Status.PROCESSING):
         # If the checkout has yet to take the money, that is the cheaper way out.
-        with suppress(RunNotFound):
-            placing.checkout_run(number).cancel("the customer cancelled the order")
+        placing.stop_checkout(order, "the customer cancelled the order")
     return CancelOrder.start(request, key=request.key)
 
 

@@ -1,4 +1,7 @@
-"""How an order's status moves: placed, processing, then confirmed or rejected."""
+"""How an order's status moves: placed, processing, then confirmed or rejected.
+
+A choreographed order belongs to no saga, so its `saga_id` is None.
+"""
 
 from uuid import UUID
 
@@ -8,14 +11,14 @@ from orchestrator import Rejected
 from sagas_project.orders.models import Adjustment, Chargeback, Order
 
 
-def take_up(number: str, saga_id: UUID) -> None:
+def take_up(number: str, saga_id: UUID | None) -> None:
     """Give the order to one saga. Any other saga for it is refused before it has done anything."""
     placed = Order.objects.filter(number=number, status=Order.Status.PLACED)
     if not placed.update(status=Order.Status.PROCESSING, saga_id=saga_id, pending_for=saga_id):
         raise Rejected("not_open", f"Order {number} is unknown or has been dealt with.")
 
 
-def confirm(number: str, saga_id: UUID) -> None:
+def confirm(number: str, saga_id: UUID | None) -> None:
     """An order whose goods all went missing has been cancelled by now, and stays so."""
     order = _owned_by(saga_id, number)
     processing = order.filter(status=Order.Status.PROCESSING)
@@ -24,18 +27,26 @@ def confirm(number: str, saga_id: UUID) -> None:
         raise Rejected("not_open", f"Order {number} is no longer being processed by this saga.")
 
 
-def reject(number: str, saga_id: UUID, code: str, message: str) -> None:
+def reject(number: str, saga_id: UUID | None, code: str, message: str) -> bool:
+    """False if the order had been settled before."""
     unsettled = [Order.Status.PLACED, Order.Status.PROCESSING]
-    _owned_by(saga_id, number).filter(status__in=unsettled).update(
+    order = _owned_by(saga_id, number).filter(status__in=unsettled)
+    rejected = order.update(
         status=Order.Status.REJECTED,
         rejection_code=code,
         rejection_message=message,
         pending_for=None,
     )
+    return bool(rejected)
 
 
 def is_waiting_to_start(number: str) -> bool:
     return Order.objects.filter(number=number, status=Order.Status.PLACED).exists()
+
+
+def is_in_choreography(number: str) -> bool:
+    choreographed = Order.objects.filter(number=number, choreographed=True)
+    return choreographed.filter(status=Order.Status.PROCESSING).exists()
 
 
 def is_in_question(number: str) -> bool:
@@ -48,5 +59,5 @@ def is_in_question(number: str) -> bool:
     return Order.objects.filter(open_cancellation | open_chargeback, number=number).exists()
 
 
-def _owned_by(saga_id: UUID, number: str) -> QuerySet[Order]:
+def _owned_by(saga_id: UUID | None, number: str) -> QuerySet[Order]:
     return Order.objects.filter(number=number, saga_id=saga_id)

@@ -27,6 +27,7 @@ class Order(models.Model):
     total_pence = models.PositiveBigIntegerField()
     credited_pence = models.PositiveBigIntegerField(default=0)
     by_transfer = models.BooleanField(default=False)
+    choreographed = models.BooleanField(default=False)
     dispatch_at = models.DateTimeField(null=True, blank=True)
     fingerprint = models.CharField(max_length=64)
     status = models.CharField(max_length=16, choices=Status, default=Status.PLACED)

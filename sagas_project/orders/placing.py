@@ -9,11 +9,13 @@ from django.db import transaction
 from django.utils.timezone import is_naive
 
 from inventory import stock
-from orchestrator import Run, RunNotFound, Saga, Status
+from orchestrator import Run, RunNotFound, Saga, Status, publish
 from sagas_project.orders import lifecycle
 from sagas_project.orders.cart import Cart, InvalidCart, pounds
 from sagas_project.orders.models import Order, OrderLine
 from sagas_project.orders.sagas import Checkout, PayByTransfer, PlaceOrder
+from sagas_project.orders.subscribers import OrderFlow
+from shop_events import OrderCreated, OrderWithdrawn, order_key
 
 
 class OrderConflict(InvalidCart):
@@ -25,12 +27,19 @@ class OrderConflict(InvalidCart):
 
 @transaction.atomic
 def place_order(
-    cart: Cart, *, by_transfer: bool = False, dispatch_at: datetime | None = None
+    cart: Cart,
+    *,
+    by_transfer: bool = False,
+    dispatch_at: datetime | None = None,
+    choreographed: bool = False,
 ) -> bool:
     """Write the order and start its saga, both or neither. False if it had been placed before.
 
-    With `dispatch_at`, the order is paid and packed now, and its parcel leaves then.
+    With `dispatch_at`, the order is paid and packed now, and its parcel leaves then. With
+    `choreographed`, it is announced by an event, and no saga is started.
     """
+    if choreographed and by_transfer:
+        raise InvalidCart(f"order {cart.number} is choreographed, so it must be paid by card")
     if dispatch_at is not None and is_naive(dispatch_at):
         raise InvalidCart(f"the dispatch time {dispatch_at} has no time zone")
     if cart.total_pence < 0:
@@ -46,6 +55,7 @@ def place_order(
             "customer": cart.customer,
             "country": cart.country,
             "total_pence": cart.total_pence,
+            "choreographed": choreographed,
             **terms,
         },
     )
@@ -64,6 +74,11 @@ def place_order(
         )
         for line in cart.lines
     )
+    if choreographed:
+        lifecycle.take_up(cart.number, None)
+        event = OrderCreated(cart.number, cart.country, cart.goods, cart.total_pence)
+        publish(event, key=saga_key(cart.number))
+        return True
     run = _saga_for(order).start(checkout(cart, dispatch_at), key=saga_key(cart.number))
     order.saga_id = order.pending_for = run.id
     order.save(update_fields=["saga_id", "pending_for"])
@@ -75,11 +90,22 @@ def checkout(cart: Cart, dispatch_at: datetime | None = None) -> Checkout:
 
 
 def saga_key(number: str) -> str:
-    return f"order:{number}"
+    return order_key(number)
 
 
 def checkout_run(number: str) -> Run:
-    return _saga_for(Order.objects.get(number=number)).get(key=saga_key(number))
+    """A choreographed order has no run until its flow has seen the first event."""
+    order = Order.objects.get(number=number)
+    return (OrderFlow if order.choreographed else _saga_for(order)).get(key=saga_key(number))
+
+
+def stop_checkout(order: Order, reason: str) -> None:
+    """Undo the checkout, unless it has taken the money. Part of the caller's transaction."""
+    if order.choreographed:
+        publish(OrderWithdrawn(order.number, "cancelled", reason), key=saga_key(order.number))
+    else:
+        with suppress(RunNotFound):
+            checkout_run(order.number).cancel(reason)
 
 
 def reject_if_compensated(number: str) -> None:
@@ -89,7 +115,9 @@ def reject_if_compensated(number: str) -> None:
             lifecycle.reject(number, run.id, run.failure.code, run.failure.message)
 
 
-def import_carts(carts: Sequence[Cart], *, stocked_percent: int = 100) -> int:
+def import_carts(
+    carts: Sequence[Cart], *, stocked_percent: int = 100, choreographed: bool = False
+) -> int:
     """Place every cart or none, and return how many were new.
 
     First the goods for `stocked_percent` of the new orders are delivered. Stock is in another
@@ -104,7 +132,7 @@ def import_carts(carts: Sequence[Cart], *, stocked_percent: int = 100) -> int:
     new = sorted((c for c in carts if c.number not in fingerprints), key=lambda cart: cart.number)
     deliver_goods(c for c in new if zlib.crc32(c.number.encode()) % 100 < stocked_percent)
     with transaction.atomic():
-        return sum(place_order(cart) for cart in new)
+        return sum(place_order(cart, choreographed=choreographed) for cart in new)
 
 
 def deliver_goods(carts: Iterable[Cart]) -> None:

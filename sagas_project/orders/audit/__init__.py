@@ -17,7 +17,7 @@ from sagas_project.orders.audit.goods import (
     check_stock,
 )
 from sagas_project.orders.audit.money import check_charges, check_payments, check_repayments
-from sagas_project.orders.audit.orders import check_orders, check_sagas, ordered_goods
+from sagas_project.orders.audit.orders import check_events, check_orders, check_sagas, ordered_goods
 from sagas_project.orders.audit.report import Report, Violation
 from sagas_project.orders.models import Order
 
@@ -54,6 +54,7 @@ def _compare_books() -> Report:
         violations=[
             *check_orders(orders),
             *check_sagas(orders),
+            *check_events(),
             *check_credits(orders),
             *check_after_sales(),
             *check_stock(),

@@ -2,14 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from django.db.models import DecimalField, F, Sum
 from django.db.models.functions import Round
 
-from orchestrator import Run, Status
+from orchestrator import Run, Status, dead_letters
 from sagas_project.orders.audit.report import Violation
 from sagas_project.orders.models import Order, OrderLine
 from sagas_project.orders.sagas import CHECKOUTS
+from sagas_project.orders.subscribers import OrderFlow
+from shop_events import order_key
 
 Orders = Mapping[str, Order]
 Goods = defaultdict[str, Counter[str]]
@@ -60,11 +63,21 @@ def check_run(run: Run) -> Iterator[Violation]:
         yield Violation("signal_left", f"saga {run.key}", f"a late {late.name!r} needs a person")
 
 
+def check_events() -> Iterator[Violation]:
+    for letter in dead_letters():
+        detail = f"{letter.subscriber} could not handle {letter.type} ({letter.failure})"
+        yield Violation("dead_letter", f"key {letter.key}", detail)
+
+
 def check_sagas(orders: Orders) -> Iterator[Violation]:
     """An order whose saga has been pruned has nothing to disagree with."""
     by_saga = {order.saga_id: order for order in orders.values()}
-    for run in (run for saga in CHECKOUTS for run in saga.runs()):
-        subject, order = f"saga {run.key}", by_saga.get(run.id)
+    by_key = {order_key(number): order for number, order in orders.items() if order.choreographed}
+    for run, order in chain(
+        ((run, by_saga.get(run.id)) for saga in CHECKOUTS for run in saga.runs()),
+        ((run, by_key.get(run.key)) for run in OrderFlow.runs()),
+    ):
+        subject = f"saga {run.key}"
         yield from check_run(run)
         if not run.ended:
             continue

@@ -25,6 +25,7 @@ class Migration(migrations.Migration):
                 ("total_pence", models.PositiveBigIntegerField()),
                 ("credited_pence", models.PositiveBigIntegerField(default=0)),
                 ("by_transfer", models.BooleanField(default=False)),
+                ("choreographed", models.BooleanField(default=False)),
                 ("dispatch_at", models.DateTimeField(blank=True, null=True)),
                 ("fingerprint", models.CharField(max_length=64)),
                 (

@@ -6,7 +6,7 @@ from sagas_project.orders.sagas.checkout import Checkout, PlaceOrder
 from sagas_project.orders.sagas.dispatch import DispatchLater
 from sagas_project.orders.sagas.pay_back import PayBack
 from sagas_project.orders.sagas.returns import ReturnGoods
-from sagas_project.orders.sagas.shortage import MakeGood
+from sagas_project.orders.sagas.shortage import MakeGood, RescueOrder
 from sagas_project.orders.sagas.transfer import OweTransfer, PayByTransfer
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "PayBack",
     "PayByTransfer",
     "PlaceOrder",
+    "RescueOrder",
     "ReturnGoods",
 ]
 
@@ -29,6 +30,7 @@ AFTER_SALES = (
     DispatchLater,
     CancelOrder,
     ReturnGoods,
+    RescueOrder,
     MakeGood,
     HandleChargeback,
     PayBack,

@@ -5,7 +5,7 @@ from orchestrator import Saga, TryAgain, child, pivot, retriable, step, undo_onl
 from sagas_project.orders import adjustments, lifecycle
 from sagas_project.orders.adjustments import Claim, Request
 from sagas_project.orders.sagas.pay_back import Account, PayBack
-from sagas_project.orders.sagas.policies import ORDER_LOCK, PATIENT
+from sagas_project.orders.sagas.policies import FOR_A_YEAR, ORDER_LOCK, PATIENT
 from shipping import shipments
 
 
@@ -20,13 +20,14 @@ class CancelOrder(Saga[Request]):
         adjustments.refuse(self.input, self.failure)
 
     # Once the checkout has begun it has the order's lock, and the next step queues behind it.
-    @step(db="default", queue="orders", retry=PATIENT, no_undo=True)
+    # A choreographed one holds no lock, so this step waits for its end.
+    @step(db="default", queue="orders", retry=FOR_A_YEAR, no_undo=True)
     def let_checkout_begin(self) -> None:
         from sagas_project.orders import placing  # It imports this package.
 
         # One that was cancelled before its first step never will, and has not told the order.
-        placing.reject_if_compensated(self.input.number)
-        if lifecycle.is_waiting_to_start(self.input.number):
+        placing.reject_if_compensated(number := self.input.number)
+        if lifecycle.is_waiting_to_start(number) or lifecycle.is_in_choreography(number):
             raise TryAgain
 
     @step(db="default", queue="orders", locks=ORDER_LOCK, no_undo=True)

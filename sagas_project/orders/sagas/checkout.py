@@ -1,14 +1,14 @@
 """Placing an order, across four databases and a card gateway."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from inventory import stock
 from orchestrator import Saga, child, pivot, retriable, step
 from payment import api as payment
 from sagas_project.orders import lifecycle
 from sagas_project.orders.sagas.dispatch import send_or_hold
-from sagas_project.orders.sagas.policies import BRISK, GATEWAY, ORDER_LOCK, PATIENT
+from sagas_project.orders.sagas.policies import BRISK, CHECKOUT_TIME, GATEWAY, ORDER_LOCK, PATIENT
 from sagas_project.orders.sagas.shortage import MakeGood, Picking
 from shipping import shipments
 
@@ -48,7 +48,7 @@ class TakeOrder(Saga[Checkout]):
 class PlaceOrder(TakeOrder):
     name = "place_order"
     version = 1
-    deadline = timedelta(hours=1)
+    deadline = CHECKOUT_TIME
 
     def has_total(self) -> bool:
         return self.input.total_pence > 0

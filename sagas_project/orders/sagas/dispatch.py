@@ -1,15 +1,12 @@
 """A parcel that is paid for and packed, but may not leave yet."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from orchestrator import Retry, Saga, TryAgain, pivot, retriable, sleep
+from orchestrator import Saga, TryAgain, pivot, retriable, sleep
 from sagas_project.orders import lifecycle
-from sagas_project.orders.sagas.policies import ORDER_LOCK, PATIENT
+from sagas_project.orders.sagas.policies import FOR_A_YEAR, ORDER_LOCK, PATIENT
 from shipping import shipments
-
-# A cancellation is over in a second, and a chargeback may take months.
-FOR_A_YEAR = Retry(attempts=365 * 24, max_backoff=timedelta(hours=1))
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,13 @@ class DispatchLater(Saga[Parcel]):
 
 def send_or_hold(number: str, booking: shipments.Booking, not_before: datetime | None) -> None:
     """The body of a checkout's step on the shipping database."""
-    if not_before or lifecycle.is_in_question(number):
-        parcel = Parcel(number, booking.shipment_id, not_before)
-        DispatchLater.start(parcel, key=f"order:{number}", using="shipping")
-    else:
+    if not hold_back(Parcel(number, booking.shipment_id, not_before), using="shipping"):
         shipments.dispatch_unless_cancelled(booking.shipment_id)
+
+
+def hold_back(parcel: Parcel, *, using: str) -> bool:
+    """Leave the parcel to `DispatchLater` if it may not go yet. False if it may."""
+    held = bool(parcel.not_before) or lifecycle.is_in_question(parcel.number)
+    if held:
+        DispatchLater.start(parcel, key=f"order:{parcel.number}", using=using)
+    return held

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from inventory import stock
-from orchestrator import Saga, ask, child, pivot, retriable
+from orchestrator import Saga, ask, child, pivot, publish, retriable
 from sagas_project.orders import shortages
 from sagas_project.orders.adjustments import Claim
+from sagas_project.orders.models import Order
 from sagas_project.orders.sagas.pay_back import Account, PayBack
-from sagas_project.orders.sagas.policies import PATIENT
+from sagas_project.orders.sagas.policies import ORDER_LOCK, PATIENT
 from shipping import shipments
+from shop_events import OrderEmptied, OrderMadeGood
 
 
 @dataclass(frozen=True)
@@ -70,3 +72,20 @@ class MakeGood(Saga[Picking]):
     @child(PayBack, queue="orders", when=lambda self: self.result_or_none(MakeGood.amend_order))
     def pay_back(self) -> Account:
         return Account(self.input.number)
+
+
+class RescueOrder(Saga[Picking]):
+    """Takes a choreographed order whose goods are missing, and hands it back with an event."""
+
+    name = "rescue_order"
+    locks = ORDER_LOCK
+
+    @child(MakeGood, queue="inventory")
+    def make_good(self) -> Picking:
+        return self.input
+
+    @retriable(db="default", queue="orders", retry=PATIENT)
+    def hand_back(self) -> None:
+        order = Order.objects.get(number=self.input.number)
+        outcome = OrderEmptied if order.status == Order.Status.CANCELLED else OrderMadeGood
+        publish(outcome(order.number), on_success=True)

@@ -23,12 +23,17 @@ class Command(BaseCommand):
             metavar="PERCENT",
             help="first deliver the goods for this share of the new orders (default: 100)",
         )
+        parser.add_argument(
+            "--choreography", action="store_true", help="check out by events, with no saga"
+        )
         parser.add_argument("--json", action="store_true", help="print the counts as JSON")
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
             file = read_orders(options["file"])
-            placed = import_carts(file.carts, stocked_percent=options["stock"])
+            placed = import_carts(
+                file.carts, stocked_percent=options["stock"], choreographed=options["choreography"]
+            )
         except (BadFile, InvalidCart) as error:
             raise CommandError(f"{error}\nNothing was imported.") from None
         known = len(file.carts) - placed

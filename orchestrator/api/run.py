@@ -329,7 +329,7 @@ class Run:
         if db.in_test_case():
             raise WrongTransaction(
                 "wait() was called in a TestCase, which never commits, so no worker can see the "
-                "saga. Use TransactionTestCase."
+                "saga. Use orchestrator.testing, or TransactionTestCase and a worker."
             )
         if db.awaits_commit(ids.key_hash(self.name, self.key)):
             raise WrongTransaction(

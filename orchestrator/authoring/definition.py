@@ -14,7 +14,7 @@ from orchestrator.authoring.steps import Step
 from orchestrator.authoring.values import Limit
 from orchestrator.core.plan import Kind, Plan
 from orchestrator.core.rules import broken_rules
-from orchestrator.core.state import bounded
+from orchestrator.core.state import Op, bounded
 from orchestrator.errors import DefinitionError, InvalidInput
 
 
@@ -30,6 +30,9 @@ class Code:
     check: Callable[..., Any] | None
     late: Callable[..., Any] | None
     limits: dict[str, Limit]
+
+    def method(self, op: Op) -> Callable[..., Any] | None:
+        return self.step.action if op is Op.DO else self.undo if op is Op.UNDO else self.late
 
     @property
     def has_result(self) -> bool:

@@ -28,5 +28,8 @@ class Retry:
     def pause(self, failures: int, *, seed: str) -> float:
         """Seconds to wait: between half and all of the backoff, spread by a hash of `seed`."""
         doubled: float = self.backoff.total_seconds() * 2 ** min(max(failures - 1, 0), 40)
-        spread = int.from_bytes(blake2b(f"{seed}:{failures}".encode(), digest_size=2).digest())
-        return min(doubled, self.max_backoff.total_seconds()) * (0.5 + spread / 0x20000)
+        return min(doubled, self.max_backoff.total_seconds()) * spread(f"{seed}:{failures}")
+
+
+def spread(seed: str) -> float:
+    return 0.5 + int.from_bytes(blake2b(seed.encode(), digest_size=2).digest()) / 0x20000

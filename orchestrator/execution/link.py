@@ -6,21 +6,19 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from orchestrator.authoring import registry
 from orchestrator.conf import options
 from orchestrator.core import outcomes as o
 from orchestrator.core.attempts import claimable
 from orchestrator.core.effects import Keep
 from orchestrator.core.triggers import Report
-from orchestrator.execution import batching, gatekeeper, pausing, results, transitions
+from orchestrator.execution import batching, claiming, results, transitions
 from orchestrator.execution.attempt import Attempt
 from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
 from orchestrator.execution.executor import Execution
 from orchestrator.running.crew import CLAIMING_SECONDS, RECORDING_PATIENCE, Crew, supervisors
-from orchestrator.store import db, sagas, steps, writes
+from orchestrator.store import db, sagas, steps
 from orchestrator.transport import sender
 
 logger = logging.getLogger("orchestrator")
@@ -160,18 +158,7 @@ class Link:
 
     def _claim(self, batch: list[Change], room: batching.Room) -> None:
         ready = [(c, job) for c in batch for job in claimable(c.state, self._queue, c.now)]
-        ready = [pair for pair in ready if not pausing.holds(*pair)]
-        ready.sort(key=lambda pair: writes.rank(pair[0].saga, pair[1].ref))
-        with gatekeeper.admitting(batch, ready) as gates:
-            claims = [
-                (change, gates.claim(change, job, self._holder))
-                for change, job in ready
-                if not gates.holds(change, job) and room.take(change, job)
-            ]
-        shared = room.seal()
-        for change, claim in claims:
-            change.apply(replace(claim, shared=shared))
-            self._claimed_for.add(change.saga.id)
+        self._claimed_for |= claiming.claim(batch, ready, room, self._holder)
 
     def _new_round(self) -> None:
         self._holder = secrets.token_urlsafe(9)

@@ -80,8 +80,8 @@ def _envelope(change: Change, command: SendCommand) -> wire.Command:
     )
 
 
-def address_of(reply: wire.Reply) -> Address:
-    return msgspec.json.decode(urlsafe_b64decode(reply.replytoken), type=Address)
+def address_of(token: str) -> Address:
+    return msgspec.json.decode(urlsafe_b64decode(token), type=Address)
 
 
 def notice_of(reply: wire.Reply, address: Address, definition: Definition) -> Reply:

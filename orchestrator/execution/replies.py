@@ -19,7 +19,7 @@ _PATIENCE = 10.0
 
 def take(reply: wire.Reply) -> None:
     try:
-        address = remote.address_of(reply)
+        address = remote.address_of(reply.replytoken)
     except UNREADABLE:
         logger.error("A reply was dropped: its replytoken is not the one from its command.")
         return

@@ -45,11 +45,10 @@ def command(attempt: Attempt) -> o.Send:
 
 
 def _invoke(attempt: Attempt) -> Any:
-    code, op = attempt.code, attempt.job.ref.op
-    method = code.step.action if op is Op.DO else code.undo if op is Op.UNDO else code.late
+    method = attempt.code.method(attempt.job.ref.op)
     assert method is not None
     try:
-        return method(attempt.definition.saga(attempt), *attempt.arguments())
+        return attempt.invoke(method, attempt.definition.saga(attempt), *attempt.arguments())
     except (KeyboardInterrupt, SystemExit) as error:
         attempt.exit = error
         raise
@@ -73,7 +72,7 @@ def check(attempt: Attempt) -> o.Done | o.Absent:
     code = attempt.code
     assert code.check is not None
     try:
-        answer = code.check(attempt.definition.saga(attempt))
+        answer = attempt.invoke(code.check, attempt.definition.saga(attempt))
     except Rejected:
         return o.Absent()
     if code.result.admits_none and isinstance(answer, bool):

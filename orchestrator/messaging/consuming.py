@@ -34,25 +34,30 @@ Finished = list[tuple[Handling, o.Outcome]]
 
 
 def receive(batch: wire.Batch) -> None:
+    if (subscription := store(batch)) is not None:
+        Consumer(subscription).run()
+
+
+def store(batch: wire.Batch) -> Subscription | None:
     if (subscription := subscribers.known().get(batch.subscriber)) is None:
         logger.warning("Events wait for the subscriber %r, which is not here.", batch.subscriber)
-        return
+        return None
     name, using = subscription.name, subscription.db
     rows = [_row(name, bytes(event).decode()) for event in batch.events]
 
-    def store() -> None:
+    def commit() -> None:
         with db.transaction(using):
             inboxes.serialize(name, using=using)
             inboxes.add(name, rows, using=using)
             inboxes.advance(name, {key for _, key, _, _ in rows}, using=using)
 
-    db.patiently(store, seconds=0)
+    db.patiently(commit, seconds=0)
     if batch.receipt is not None:
         with suppress(
             sender.Unreachable
         ):  # unacknowledged, it is sent again and dropped as a repeat
             relay.acknowledge(batch.receipt)
-    Consumer(subscription).run()
+    return subscription
 
 
 def _row(subscriber: str, text: str) -> tuple[str, str, str, str]:
@@ -94,32 +99,35 @@ class Consumer:
                 self._turn(finished, patience=RECORDING_PATIENCE)
 
     def _turn(self, finished: Finished, *, patience: float) -> None:
-        """Record outcomes, renew the leases of what is still running, and claim more."""
-        name, running = self._subscription.name, self._crew.unrecorded()
-        lease = options().lease.total_seconds()
+        running = self._crew.unrecorded()
         handed_back = any(isinstance(outcome, o.Unreached) for _, outcome in finished)
         claiming = not (running or handed_back) and time.monotonic() < self._claims_end_at
-
-        def commit() -> tuple[list[Handling], bool]:
-            with db.transaction(self._using):
-                inboxes.serialize(name, using=self._using)
-                self._remove([w.row for w, outcome in finished if isinstance(outcome, o.Done)])
-                updates = [_leased(work.row, work.row.holder, lease) for work in running]
-                updates += [
-                    self._concluded(work.row, outcome)
-                    for work, outcome in finished
-                    if not isinstance(outcome, o.Done)
-                ]
-                inboxes.update(updates, using=self._using)
-                if claiming:
-                    return self._claim(lease)
-                return [], bool(finished and inboxes.subscribers_due([name], using=self._using))
-
-        claimed, more = db.patiently(commit, seconds=patience)
+        claimed, more = db.patiently(
+            lambda: self.commit_turn(finished, running, claiming=claiming), seconds=patience
+        )
         self._crew.start(claimed)
         if more:
             with suppress(sender.Unreachable):  # the sweep rings too
                 ring(self._subscription)
+
+    def commit_turn(
+        self, finished: Finished, running: list[Handling], *, claiming: bool
+    ) -> tuple[list[Handling], bool]:
+        """Record outcomes, renew the leases of what is still running, and claim more."""
+        name, lease = self._subscription.name, options().lease.total_seconds()
+        with db.transaction(self._using):
+            inboxes.serialize(name, using=self._using)
+            self._remove([work.row for work, outcome in finished if isinstance(outcome, o.Done)])
+            updates = [_leased(work.row, work.row.holder, lease) for work in running]
+            updates += [
+                self._concluded(work.row, outcome)
+                for work, outcome in finished
+                if not isinstance(outcome, o.Done)
+            ]
+            inboxes.update(updates, using=self._using)
+            if claiming:
+                return self._claim(lease)
+            return [], bool(finished and inboxes.subscribers_due([name], using=self._using))
 
     def _claim(self, lease: float) -> tuple[list[Handling], bool]:
         """Also returns whether it left some for other workers."""

@@ -60,7 +60,7 @@ class Handling(MessageWork):
         try:
             if self.policy.external:
                 barrier.began = True
-                handler.method(self.subscription.cls(self), event)
+                self.invoke(handler.method, self.subscription.cls(self), event)
                 barrier.commit(self._publish_held)
             else:
                 barrier.commit(partial(self._call, handler.method, event))
@@ -75,7 +75,7 @@ class Handling(MessageWork):
         return self.route.codec.load(bytes(self.envelope.data).decode())
 
     def _call(self, method: Any, *arguments: object) -> o.Done:
-        method(self.subscription.cls(self), *arguments)
+        self.invoke(method, self.subscription.cls(self), *arguments)
         return o.Done()
 
     def _publish_held(self) -> o.Done:

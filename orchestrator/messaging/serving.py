@@ -35,10 +35,10 @@ _UNKNOWN = o.GaveUp(Failure("in_doubt", "an earlier attempt may have had its eff
 def serve(command: wire.Command) -> None:
     if (service := participants.known().get((command.participant, command.type))) is None:
         why = f"the participant on {command.participant!r} has no command {command.type!r}"
-        _reply(command, o.Errored(Failure("unknown_command", why)))
+        reply(command, o.Errored(Failure("unknown_command", why)))
         return
     work = Serving(service, command)
-    crew = Crew[Serving](on_late=lambda _, outcome: _reply(command, outcome))
+    crew = Crew[Serving](on_late=lambda _, outcome: reply(command, outcome))
     crew.start([work])
     renewal = options().lease.total_seconds() / 4
     while not (finished := crew.collect(until=time.monotonic() + renewal)):
@@ -46,7 +46,7 @@ def serve(command: wire.Command) -> None:
             with suppress(*db.OUTAGES):
                 calls.renew(work.idempotency_key, using=work.using)
             db.return_pooled_connections()
-    _reply(command, finished[0][1])
+    reply(command, finished[0][1])
 
 
 class Serving(MessageWork):
@@ -145,7 +145,7 @@ class Serving(MessageWork):
                 arguments.append(service.data.load(bytes(self.envelope.data).decode()))
             except UNREADABLE as error:
                 raise Rejected("invalid_command", str(error)) from None
-        value = service.method(service.cls(self), *arguments)
+        value = self.invoke(service.method, service.cls(self), *arguments)
         if self.envelope.operation == "undo":
             found = value if isinstance(value, bool) else None
             return o.Done(db.as_json(found if self.policy.external else service.is_undo or None))
@@ -155,7 +155,7 @@ class Serving(MessageWork):
             raise failures.UnstorableResult(error) from None
 
 
-def _reply(command: wire.Command, outcome: o.Outcome) -> None:
+def reply(command: wire.Command, outcome: o.Outcome) -> None:
     data: object
     match outcome:
         case o.Done(value):
@@ -172,7 +172,7 @@ def _reply(command: wire.Command, outcome: o.Outcome) -> None:
             answer, data = "error", wire.Problem(error.code, error.message)
         case _:
             return  # an outage, or a copy's turn: the saga repeats its command and loses no attempt
-    reply = wire.Reply(
+    message = wire.Reply(
         specversion="1.0",
         id=str(ids.new_id()),
         source=f"/queues/{command.participant}",
@@ -181,6 +181,6 @@ def _reply(command: wire.Command, outcome: o.Outcome) -> None:
         data=Raw(db.as_json(data)),
     )
     try:
-        sender.post(wire.REPLY_TASK, command.replyto, db.as_json(reply))
+        sender.post(wire.REPLY_TASK, command.replyto, db.as_json(message))
     except sender.Unreachable as error:
         logger.warning("The reply to %s waits for its next copy: %s", command.id, error)

@@ -1,7 +1,9 @@
 """An attempt, as the threads that run it see it."""
 
 import time
+from collections.abc import Callable
 from datetime import timedelta
+from typing import Any
 
 from orchestrator import scope
 from orchestrator.core.outcomes import Outcome
@@ -40,6 +42,10 @@ class Work(scope.Scope):
         except BaseException as error:
             db.drop_broken_connections()
             return failures.outcome_of(error)
+
+    def invoke(self, method: Callable[..., Any], *arguments: object) -> Any:
+        """Every call of a method that has effects goes through here, for the test kit's faults."""
+        return method(*arguments)
 
     def execute(self, series: Series) -> Outcome:
         raise NotImplementedError

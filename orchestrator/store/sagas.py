@@ -103,6 +103,10 @@ def by_id(saga_id: UUID | str) -> Saga | None:
     return next(iter(_select("WHERE s.id = %(id)s", {"id": saga_id})), None)
 
 
+def everything() -> list[Saga]:
+    return _select("WHERE NOT s.pruned ORDER BY s.created_at, s.id", {})
+
+
 def by_ids(saga_ids: Collection[str]) -> list[Saga]:
     return _select("WHERE s.id = ANY(%(ids)s::uuid[]) ORDER BY s.id", {"ids": db.array(saga_ids)})
 

@@ -1,0 +1,27 @@
+"""Taking jobs that are due, as far as pauses, gates and the room allow."""
+
+from msgspec.structs import replace
+
+from orchestrator.core.state import Job
+from orchestrator.execution import gatekeeper, pausing
+from orchestrator.execution.batching import Room
+from orchestrator.execution.change import Change
+from orchestrator.store import writes
+
+
+def claim(
+    batch: list[Change], ready: list[tuple[Change, Job]], room: Room, holder: str
+) -> set[str]:
+    """Returns the sagas that it claimed for."""
+    ready = [pair for pair in ready if not pausing.holds(*pair)]
+    ready.sort(key=lambda pair: writes.rank(pair[0].saga, pair[1].ref))
+    with gatekeeper.admitting(batch, ready) as gates:
+        claims = [
+            (change, gates.claim(change, job, holder))
+            for change, job in ready
+            if not gates.holds(change, job) and room.take(change, job)
+        ]
+    shared = room.seal()
+    for change, trigger in claims:
+        change.apply(replace(trigger, shared=shared))
+    return {change.saga.id for change, _ in claims}

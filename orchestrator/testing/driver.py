@@ -1,0 +1,176 @@
+"""Does the workers' job one attempt at a time, in an order that a test can choose."""
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from orchestrator.authoring import registry, subscribers
+from orchestrator.conf import options
+from orchestrator.execution import handover, replies, transitions
+from orchestrator.messaging import consuming, relay
+from orchestrator.store import agenda, outbox
+from orchestrator.sweeps.passes import LIMIT
+from orchestrator.sweeps.recovery import recover
+from orchestrator.testing import faults, tasks, transactions
+from orchestrator.testing.broker import Broker
+from orchestrator.testing.clock import Clock
+from orchestrator.testing.faults import Call, Fault
+from orchestrator.testing.tasks import Task
+from orchestrator.transport import wire
+
+MAX_ATTEMPTS = 20_000
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_PAST = 0.002  # seconds beyond a due time, so that both clocks agree that it has come
+
+
+@dataclass(frozen=True)
+class _Due:
+    order: tuple[object, ...]  # the same in every run, whatever the ids and the jitter
+    is_retry: bool
+    claim: Callable[[], Task | None]
+
+
+class Driver:
+    def __init__(self, clock: Clock, broker: Broker) -> None:
+        self._clock = clock
+        self._broker = broker
+        self._databases = [a for a in transactions.usable_aliases() if outbox.exists(using=a)]
+        self._inboxes: set[str] = set()  # the databases that may have events to handle
+        self._claimed: list[Task] = []
+        self._attempts = 0
+        self.faults: list[Fault] = []
+        self.answers: dict[object, Callable[[Any], object]] = {}
+        self.calls: list[Call] = []
+        #: Which of so many attempts that could run now goes first.
+        self.choose: Callable[[int], int] = lambda count: 0
+        #: Whether parallel branches are all claimed before any runs, as by several workers.
+        self.side_by_side = False
+        self.before: Callable[[Task], None] = lambda task: None
+        self.after: Callable[[Task], None] = lambda task: None
+
+    def run(self, *, until: float | None = None, done: Callable[[], bool] | None = None) -> None:
+        """Work until nothing is left, skipping backoffs.
+
+        With `until`, the clock goes exactly that far, through timers too. With `done`, it goes
+        through timers until that is true.
+        """
+        self._attempts = 0
+        self._work_off()
+        while True:
+            pause, timer = self._next_times()
+            if until is None and pause is None and (timer is None or done is None or done()):
+                return
+            seconds = min(at for at in (pause, timer, float("inf")) if at is not None) + _PAST
+            if until is not None and time.time() + seconds > until:
+                self._clock.move(until - time.time() + _PAST)
+                self._work_off()
+                return
+            self._clock.move(seconds)
+            self._count()
+            self._work_off()
+
+    def perform(self, task: Task, fault: Fault | None) -> None:
+        calls, hung_for = faults.perform(task, fault)
+        self.calls += calls
+        self._clock.move(hung_for)
+
+    def _work_off(self) -> None:
+        self._sweep()
+        while self._step() or (self._sweep() and self._step()):
+            self._count()
+
+    def _count(self) -> None:
+        self._attempts += 1
+        if self._attempts > MAX_ATTEMPTS:
+            raise AssertionError(
+                f"The sagas have not come to rest after {MAX_ATTEMPTS:,} attempts."
+            )
+
+    def _sweep(self) -> bool:
+        transactions.run_commit_hooks()
+        for alias in self._databases:
+            if agenda.has_messages(using=alias):
+                if options().coordinates:
+                    handover.deliver_pending(alias, limit=LIMIT)
+                self._broker.outboxes.add(alias)
+                self._inboxes.add(alias)
+        while options().coordinates and agenda.needs_recovery(list(registry.runnable())):
+            recover(spare_leases=True)
+            transitions.wake_gates()
+            self._count()
+        return True
+
+    def _step(self) -> bool:
+        self._deliver()
+        due = sorted(self._due(), key=lambda each: each.order)
+        if not all(each.is_retry for each in due) or self._claimed:
+            due = [each for each in due if not each.is_retry]
+        elif due:
+            due = due[:1]
+        if self.side_by_side:
+            self._claimed += [task for each in due if (task := each.claim())]
+            if due and not self._claimed:
+                return True
+            due = []
+        if not (count := len(self._claimed) + len(due)):
+            return False
+        place = self.choose(count) if count > 1 else 0
+        claimed = len(self._claimed)
+        if task := self._claimed.pop(place) if place < claimed else due[place - claimed].claim():
+            self.before(task)
+            self.perform(task, next((fault for fault in self.faults if fault.strikes(task)), None))
+            self.after(task)
+        return True
+
+    def _deliver(self) -> None:
+        broker = self._broker
+        transactions.run_commit_hooks()
+        while broker.outboxes or broker.messages:
+            if not broker.messages:
+                alias = min(broker.outboxes)
+                broker.outboxes.remove(alias)
+                relay.send_due(alias)
+                continue
+            name, text = broker.messages.popleft()
+            if name == wire.EVENTS_TASK:
+                if subscription := consuming.store(msgspec.json.decode(text, type=wire.Batch)):
+                    self._inboxes.add(subscription.db)
+            elif name == wire.COMMAND_TASK:
+                command = msgspec.json.decode(text, type=wire.Command)
+                self._claimed.append(tasks.take_command(command, self.answers))
+            elif name == wire.REPLY_TASK:
+                replies.take(msgspec.json.decode(text, type=wire.Reply))
+            transactions.run_commit_hooks()
+
+    def _due(self) -> list[_Due]:
+        found = []
+        runnable = registry.runnable()
+        jobs = agenda.due_jobs(list(runnable)) if options().coordinates else []
+        for saga_id, job_id, shape, key, step, item, retry, due_at in jobs:
+            plan = runnable[shape].plan
+            place = list(plan.by_name).index(step)
+            order = (due_at if retry else 0, 1, plan.name, _UUID.sub("", key), place, item)
+            found.append(_Due(order, retry, partial(tasks.claim_job, saga_id, job_id)))
+        known = subscribers.known()
+        for alias in sorted(self._inboxes):
+            rows = agenda.due_events(list(known), using=alias)
+            if not rows:
+                self._inboxes.remove(alias)
+            for row_id, name, key, retry, due_at in rows:
+                order = (due_at if retry else 0, 0, name, key, 0, 0)
+                found.append(_Due(order, retry, partial(tasks.claim_event, known[name], row_id)))
+        return found
+
+    def _next_times(self) -> tuple[float | None, float | None]:
+        """In seconds from now: the end of the next backoff, and the next timer."""
+        pauses = [agenda.next_message(using=alias) for alias in self._databases]
+        timer = None
+        if options().coordinates:
+            pause, timer = agenda.next_times(list(registry.runnable()))
+            pauses.append(pause)
+        return min((pause for pause in pauses if pause is not None), default=None), timer

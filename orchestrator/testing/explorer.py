@@ -1,0 +1,147 @@
+"""Tries a saga under every single fault, and under combinations, against the user's invariant."""
+
+import logging
+import random
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from unittest.mock import patch
+
+from orchestrator.api.run import Run
+from orchestrator.testing.schedules import Mishap, Schedule
+from orchestrator.testing.simulation import Simulation
+from orchestrator.testing.trials import Scenario, Trial, play
+
+_ORDERS = 24
+_ANYWHERE = ("error", "crash_before", "crash_after", "duplicate")
+
+
+class Violation(AssertionError):
+    """`replay` is the text to pass to `explore` to run this schedule alone."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.replay = str(trial.schedule)
+        super().__init__(
+            f"It goes wrong when {trial.schedule.in_words()}.\n"
+            f"{type(trial.error).__name__}: {trial.error}\n"
+            f"To run only this: explore(..., replay={self.replay!r})\n\n{trial.report}"
+        )
+
+
+@dataclass(frozen=True)
+class Exploration:
+    schedules: tuple[str, ...]
+    seconds: float
+
+
+def explore(
+    start: Callable[[Simulation], object],
+    invariant: Callable[[], object],
+    *,
+    when_waiting: Callable[[Run], object] | None = None,
+    combinations: int = 20,
+    seed: int = 0,
+    replay: str | None = None,
+) -> Exploration:
+    """Raises Violation, for the smallest schedule that it finds to break the invariant.
+
+    `start` sets the scene and starts the saga. It runs once for each schedule, in a transaction
+    that is rolled back, and must reset whatever is outside the databases. `invariant` asserts on
+    the world once everything has ended.
+    """
+    began = time.perf_counter()
+    search = _Search(Scenario(start=start, invariant=invariant, when_waiting=when_waiting))
+    with patch.object(logging.getLogger("orchestrator"), "disabled", True):
+        if replay is None:
+            search.everything(combinations, random.Random(seed))
+        else:
+            search.only(Schedule.parse(replay))
+    return Exploration(tuple(map(str, search.trials)), time.perf_counter() - began)
+
+
+class _Search:
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        self.trials: dict[Schedule, Trial] = {}
+
+    def only(self, schedule: Schedule) -> None:
+        trial = self._play(schedule)
+        if trial.error is not None:
+            raise Violation(trial) from trial.error
+        for mishap in (m for m in schedule.mishaps if m.label not in trial.tasks):
+            raise AssertionError(f"{mishap.label} never ran. These did: {', '.join(trial.tasks)}.")
+
+    def everything(self, combinations: int, rng: random.Random) -> None:
+        calm = self._check(Schedule())
+        if not calm.tasks:
+            raise AssertionError("Nothing ran. `start` must start a saga or publish an event.")
+        self._orders(calm)
+        possible = list(_mishaps(calm, list(calm.tasks), deadline=calm.has_deadline))
+        singles = [trial for mishap in possible for trial in self._each_way(mishap)]
+        # Undos, checks and remedies run only after a fault, and are then given their own.
+        reached = set(calm.tasks)
+        for trial in singles:
+            if fresh := [label for label in trial.tasks if label not in reached]:
+                reached.update(fresh)
+                for mishap in _mishaps(trial, fresh, deadline=False):
+                    possible.append(mishap)
+                    self._each_way(*trial.schedule.mishaps, mishap)
+        for _ in range(combinations):
+            mishaps = rng.sample(possible, min(rng.randint(2, 4), len(possible)))
+            order = tuple(rng.randrange(count) for count in calm.choices)
+            self._check(Schedule(tuple(mishaps), order, bool(order) and rng.random() < 0.5))
+
+    def _each_way(self, *mishaps: Mishap) -> list[Trial]:
+        """Where branches run in parallel, each also goes first while the others are under way."""
+        trials = [first := self._check(Schedule(mishaps))]
+        if first.choices:
+            last = tuple(count - 1 for count in first.choices)
+            trials += [self._check(Schedule(mishaps, order, True)) for order in ((), last)]
+        return trials
+
+    def _orders(self, calm: Trial) -> None:
+        todo, tried = [calm], 1
+        for trial in todo:
+            order = trial.schedule.order
+            for place in range(len(order), len(trial.choices)):
+                for choice in range(1, trial.choices[place]):
+                    if (tried := tried + 1) > _ORDERS:
+                        return
+                    padding = (0,) * (place - len(order))
+                    todo.append(self._check(Schedule((), (*order, *padding, choice))))
+
+    def _check(self, schedule: Schedule) -> Trial:
+        trial = self._play(schedule)
+        if trial.error is None:
+            return trial
+        while smaller := next(
+            (t for t in map(self._play, trial.schedule.smaller()) if t.error), None
+        ):
+            trial = smaller
+        raise Violation(trial) from trial.error
+
+    def _play(self, schedule: Schedule) -> Trial:
+        if schedule not in self.trials:
+            self.trials[schedule] = play(self._scenario, schedule)
+        return self.trials[schedule]
+
+
+def _mishaps(trial: Trial, labels: list[str], *, deadline: bool) -> Iterator[Mishap]:
+    for label in _ends_of_each_step(trial, labels):
+        task, external = trial.tasks[label], label in trial.external
+        kinds = ["refuse"] * task.can_refuse + [*_ANYWHERE, *["lose_reply"] * external]
+        if task.role == "action":
+            kinds += ["errors", *["lose_replies"] * external, "late"]
+        if task.role in ("action", "handler"):
+            kinds += ["cancel", *["deadline"] * deadline]
+        yield from (Mishap(label, kind) for kind in kinds)
+
+
+def _ends_of_each_step(trial: Trial, labels: list[str]) -> list[str]:
+    """Of a step's items, the first and the last stand for the rest."""
+    by_method: dict[object, list[str]] = {}
+    for label in labels:
+        by_method.setdefault((trial.tasks[label].owner, trial.tasks[label].method), []).append(
+            label
+        )
+    return [label for same in by_method.values() for label in dict.fromkeys((same[0], same[-1]))]

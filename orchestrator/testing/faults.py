@@ -1,0 +1,130 @@
+"""What can go wrong with an attempt, and how the driver makes it so."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from orchestrator.core import outcomes as o
+from orchestrator.errors import Rejected
+from orchestrator.running import failures
+from orchestrator.running.work import Work
+from orchestrator.store.transactions import Series
+from orchestrator.testing import transactions
+from orchestrator.testing.tasks import Task
+
+Kind = Literal["refuse", "error", "hang", "lose_reply", "crash_before", "crash_after", "duplicate"]
+
+
+class InjectedError(Exception):
+    pass
+
+
+class _Crash(Exception):
+    pass
+
+
+@dataclass(eq=False, kw_only=True)
+class Fault:
+    """`times` counts down. None is for every attempt."""
+
+    kind: Kind
+    matches: Callable[[Task], bool]
+    times: int | None
+    error: Exception | None = None
+    #: The attempts that hung, and have not been released.
+    hung: list[Task] = field(default_factory=list)
+
+    def strikes(self, task: Task) -> bool:
+        if self.times == 0 or task.method is None or not self.matches(task):
+            return False
+        self.times = self.times and self.times - 1
+        return True
+
+
+@dataclass(frozen=True)
+class Call:
+    """One attempt at a user's method, and what came of it if it did not simply succeed."""
+
+    task: Task
+    mishap: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.task.name}: {self.mishap}" if self.mishap else self.task.name
+
+
+def perform(task: Task, fault: Fault | None) -> tuple[list[Call], float]:
+    """Run and record an attempt. Also returns for how long it hung."""
+    kind, work = fault.kind if fault else None, task.work()
+    remote = work.kind == "participant"  # its failures reach the saga only as silence
+    if fault and kind == "hang":
+        fault.hung.append(task)
+        if not remote:
+            task.record(work, failures.timed_out(work))
+        return [Call(task, "hung")], work.policy.timeout
+    if kind == "crash_before" and work.policy.external:
+        outcome: o.Outcome = o.Lost()
+        mishap: str | None = ""
+    else:
+        outcome, mishap = _run(work, fault)
+    calls = [Call(task, _MISHAPS.get(kind, mishap))] if mishap is not None and task.method else []
+    if kind == "duplicate":
+        again, mishap = _run(copy := task.work(), None)
+        task.record(work, outcome)
+        task.record(copy, again)
+        return calls + [Call(task, "duplicate")] * (mishap is not None), 0.0
+    if kind in _MISHAPS:
+        outcome = failures.timed_out(work) if kind == "lose_reply" else o.Lost()
+    if not (remote and kind in _MISHAPS):
+        task.record(work, outcome)
+    return calls, 0.0
+
+
+_MISHAPS: dict[Kind | None, str] = {
+    "lose_reply": "reply lost",
+    "crash_before": "crashed before its effect",
+    "crash_after": "crashed after its effect",
+}
+
+
+def _mishap(outcome: o.Outcome) -> str:
+    match outcome:
+        case o.NotYet():
+            return "not yet"
+        case o.Errored() | o.GaveUp() | o.Unstorable():
+            return "error"
+    return ""
+
+
+def _run(work: Work, fault: Fault | None) -> tuple[o.Outcome, str | None]:
+    """Also returns its mishap, or None if a record spared it from calling the user's code."""
+    raised: list[BaseException] = []
+    calls = 0
+
+    def invoke(method: Callable[..., Any], *arguments: object) -> Any:
+        nonlocal calls
+        calls += 1
+        struck = fault if calls == 1 else None  # a second call is that of a @refused method
+        try:
+            if struck and struck.error is not None:
+                raise struck.error
+            result = method(*arguments)
+        except BaseException as error:
+            raised.append(error)
+            raise
+        if struck and struck.kind == "crash_before":
+            raise _Crash
+        return result
+
+    work.invoke = invoke  # type: ignore[method-assign]
+    work.begin()
+    if work.policy.external:
+        with transactions.like_autocommit():
+            outcome = work.run(Series())
+    else:
+        outcome = work.run(Series())
+    for error in raised:
+        if not isinstance(error, Exception):
+            raise error  # Ctrl-C, or the test runner's own way to end a test
+    if not calls:
+        return outcome, None
+    return outcome, "refused" if raised and isinstance(raised[0], Rejected) else _mishap(outcome)

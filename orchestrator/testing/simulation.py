@@ -1,0 +1,189 @@
+"""What a test holds: it runs sagas, moves the clock, and makes things go wrong."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import timedelta
+from typing import Any, Self, TypeVar
+from unittest.mock import patch
+
+from orchestrator.api.dead_letters import dead_letters
+from orchestrator.api.run import Run
+from orchestrator.authoring import events
+from orchestrator.authoring.steps import Step
+from orchestrator.conf import options
+from orchestrator.core import retry
+from orchestrator.core.state import STOPPED
+from orchestrator.errors import Rejected
+from orchestrator.messaging.handling import ENVELOPE
+from orchestrator.store import sagas
+from orchestrator.testing import transactions
+from orchestrator.testing.broker import Broker
+from orchestrator.testing.clock import Clock
+from orchestrator.testing.driver import Driver
+from orchestrator.testing.faults import Call, Fault, InjectedError, Kind
+from orchestrator.testing.tasks import Task
+
+E = TypeVar("E")
+#: A step, an undo, a check or an event's handler, as in `PlaceOrder.capture`.
+Target = Any
+
+_SAGAS_SHOWN = 10
+
+
+class Simulation:
+    """A context manager. Nothing runs until `run`, `finish` or `advance` is called.
+
+    Each fault takes `times=`, the number of attempts that it strikes (None: all), and `item=`.
+    """
+
+    def __enter__(self) -> Self:
+        clock, self._broker = Clock(), Broker()
+        with ExitStack() as stack:
+            stack.enter_context(clock.running())
+            stack.enter_context(self._broker.installed())
+            stack.enter_context(patch.object(retry, "spread", lambda seed: 1.0))
+            self.driver = Driver(clock, self._broker)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        with self._stack:
+            if isinstance(error, Exception):
+                error.add_note(self.report())
+
+    def run(self) -> None:
+        """Do all that can be done without a timer running out. Backoffs take no time."""
+        self.driver.run()
+
+    def finish(self, run: Run) -> Run:
+        """Run until the saga has stopped, letting its timers run out if need be."""
+        self.driver.run(done=lambda: run.refresh().status in STOPPED)
+        if run.refresh().status not in STOPPED:
+            raise AssertionError(f"{run!r} cannot go on by itself. It needs a signal, or is held.")
+        return run
+
+    def advance(self, by: timedelta = timedelta(0), /, **duration: float) -> None:
+        """Move the clock, as in `advance(days=2)`, doing everything when it falls due."""
+        self.driver.run(until=time.time() + (by + timedelta(**duration)).total_seconds())
+
+    def refuse(
+        self,
+        target: Target,
+        code: str = "refused",
+        message: str = "",
+        *,
+        times: int | None = None,
+        item: int | None = None,
+    ) -> None:
+        """Raise `Rejected` instead of running it."""
+        self._inject("refuse", target, times, item, Rejected(code, message))
+
+    def fail(
+        self,
+        target: Target,
+        error: Exception | None = None,
+        *,
+        times: int | None = None,
+        item: int | None = None,
+    ) -> None:
+        """Raise an exception, such as `TryAgain()`, instead of running it."""
+        self._inject("error", target, times, item, error or InjectedError("the test's fault"))
+
+    def hang(self, target: Target, *, times: int | None = None, item: int | None = None) -> None:
+        """Let it time out before it has done anything. `release` lets it go on after all."""
+        self._inject("hang", target, times, item)
+
+    def lose_reply(self, target: Target, *, times: int | None = 1, item: int | None = None) -> None:
+        """Run it, and then let it time out."""
+        self._inject("lose_reply", target, times, item)
+
+    def crash(
+        self, target: Target, *, after_effect: bool, times: int | None = 1, item: int | None = None
+    ) -> None:
+        """Kill its worker just before, or just after, it takes effect."""
+        self._inject("crash_after" if after_effect else "crash_before", target, times, item)
+
+    def duplicate(self, target: Target, *, times: int | None = 1, item: int | None = None) -> None:
+        """Run it twice, as when a worker that was given up for dead is not."""
+        self._inject("duplicate", target, times, item)
+
+    def release(self) -> None:
+        """Let the first attempt that hung under each `hang` take effect now, and report late."""
+        for fault in self.driver.faults:
+            if fault.hung:
+                self.driver.perform(task := fault.hung[0], None)
+                fault.hung.clear()
+                if self.driver.calls[-1] == Call(task):
+                    self.driver.calls[-1] = Call(task, "late")
+
+    def heal(self) -> None:
+        """End every fault."""
+        for fault in self.driver.faults:
+            fault.times = 0
+
+    def answer(self, target: Target, result: object = None) -> None:
+        """Stand in for a remote step's participant, with a result or a function of the data."""
+        self.driver.answers[_method(target)] = result if callable(result) else lambda data: result
+
+    def trace(self, run: Run | None = None) -> list[str]:
+        """The methods called so far, such as "reserve", "ship[2]" or "capture: refused"."""
+        return [str(call) for call in self.driver.calls if run is None or call.task.key == run.key]
+
+    def published(self, event: type[E]) -> list[E]:
+        """The events of this type whose transactions have committed."""
+        transactions.run_commit_hooks()
+        cls: type = event
+        found = (each for each in self._broker.published if each.type == events.type_of(cls))
+        data = (bytes(ENVELOPE.decode(each.envelope).data).decode() for each in found)
+        return [events.codec_of(cls).load(text) for text in data]
+
+    def runs(self) -> list[Run]:
+        """Every saga and flow in the database, children included."""
+        return [Run(saga) for saga in sagas.everything()] if options().coordinates else []
+
+    def report(self) -> str:
+        """The timelines, for a test that has failed."""
+        lines = [f"Calls: {', '.join(self.trace()) or 'none'}"]
+        try:
+            for run in self.runs()[-_SAGAS_SHOWN:]:
+                lines += ["", f"{run.name} {run.key!r} is {run.status}:", run.timeline()]
+                failures = filter(None, (run.failure, run.undo_failure))
+                lines += [
+                    f.traceback
+                    for f in failures
+                    if f.code != InjectedError.__name__ and f.traceback
+                ]
+            for alias in transactions.usable_aliases():
+                for letter in dead_letters(using=alias):
+                    lines += ["", f"{letter.type} is a dead letter of {letter.subscriber}:"]
+                    lines.append(letter.failure.traceback or str(letter.failure))
+        except Exception as error:
+            lines.append(f"The timelines cannot be read: {error!r}")
+        return "\n".join(lines)
+
+    def _inject(
+        self,
+        kind: Kind,
+        target: Target,
+        times: int | None,
+        item: int | None,
+        error: Exception | None = None,
+    ) -> None:
+        method = _method(target)
+
+        def matches(task: Task) -> bool:
+            return task.method is method and item in (None, task.item)
+
+        self.driver.faults.append(Fault(kind=kind, matches=matches, times=times, error=error))
+
+
+def _method(target: Target) -> Callable[..., Any]:
+    if isinstance(target, Step):
+        method = target.action or target.options.get("undo")
+        method = None if "child" in target.options else method
+    else:
+        method = getattr(target, "method", target)
+    if not callable(method) or isinstance(method, type):
+        raise TypeError(f"{target!r} runs no code that could fail. Name a step, undo or handler.")
+    return method

@@ -1,0 +1,172 @@
+"""The three kinds of attempt, each claimed and recorded by the workers' own code."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from orchestrator.authoring import participants, registry
+from orchestrator.authoring.codec import Codec
+from orchestrator.authoring.participants import Service
+from orchestrator.authoring.subscribers import Subscription
+from orchestrator.conf import options
+from orchestrator.core import outcomes as o
+from orchestrator.core.plan import Policy
+from orchestrator.core.state import Mode, Op
+from orchestrator.core.triggers import Report
+from orchestrator.execution import batching, claiming, remote, transitions
+from orchestrator.execution.change import Change
+from orchestrator.execution.executor import Execution
+from orchestrator.execution.results import Values
+from orchestrator.messaging import serving
+from orchestrator.messaging.consuming import Consumer
+from orchestrator.messaging.handling import Handling
+from orchestrator.running.work import Work
+from orchestrator.store import inboxes, sagas
+from orchestrator.transport import wire
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """`method` is the user's code that it stands for. Bookkeeping has none, and cannot fail."""
+
+    work: Callable[[], Work]
+    record: Callable[[Work, o.Outcome], None]
+    method: Callable[..., Any] | None
+    owner: str
+    key: str
+    item: int | None = None
+    step: str = ""  # the one that it does, undoes or checks
+    role: str = "action"  # or "undo", "check" or "handler"
+    can_refuse: bool = True
+
+    @property
+    def name(self) -> str:
+        return getattr(self.method, "__name__", "") + (
+            "" if self.item is None else f"[{self.item}]"
+        )
+
+    @property
+    def label(self) -> str:
+        return f"{self.owner}.{self.name}"
+
+
+def claim_job(saga_id: str, job_id: str) -> Task | None:
+    """None if a pause or a gate holds it, or its saga has turned."""
+    holder = secrets.token_urlsafe(9)
+
+    def steer(batch: list[Change]) -> None:
+        own = [change for change in batch if change.saga.id == saga_id]
+        ready = [(c, job) for c in own if (job := c.state.jobs.get(job_id)) and job.ready]
+        claiming.claim(batch, ready, batching.Room([]), holder)
+
+    for change in transitions.transact([saga_id], steer):
+        if (job := change.state.jobs.get(job_id)) and job.holder == holder:
+            work = partial(Execution, change, job, Values(saga_id))
+            attempt = work()
+            acts = (
+                attempt.policy.medium and not attempt.policy.remote and job.mode is not Mode.SETTLE
+            )
+            checks = job.mode is Mode.CHECK
+            return Task(
+                work=work,
+                record=partial(_report, attempt),
+                method=(attempt.code.check if checks else attempt.code.method(job.ref.op))
+                if acts
+                else None,
+                owner=change.saga.name,
+                key=change.saga.key,
+                item=job.ref.item if attempt.step.fans_out else None,
+                step=job.ref.step,
+                role="check" if checks else "undo" if job.ref.op is Op.UNDO else "action",
+                can_refuse=not checks,
+            )
+    return None
+
+
+def _report(attempt: Execution, work: Work, outcome: o.Outcome) -> None:
+    report = Report(attempt.job.ref, attempt.job.holder or "", outcome, work.took)
+    transitions.transact([attempt.saga.id], transitions.applying(attempt.saga.id, report))
+
+
+class _Inbox(Consumer):
+    """Claims one chosen event, and leaves the running of it to the driver."""
+
+    def __init__(self, subscription: Subscription, row_id: int) -> None:
+        super().__init__(subscription)
+        self._row_id: int | None = row_id
+
+    def _choose(self, ready: list[inboxes.Row]) -> list[inboxes.Row]:
+        return [row for row in ready if row.id == self._row_id]
+
+    def take(self) -> Handling | None:
+        claimed, _ = self.commit_turn([], [], claiming=True)
+        return next(iter(claimed), None)
+
+    def record(self, work: Any, outcome: o.Outcome) -> None:
+        self.commit_turn([(work, outcome)], [], claiming=False)
+
+
+def claim_event(subscription: Subscription, row_id: int) -> Task | None:
+    inbox = _Inbox(subscription, row_id)
+    if (work := inbox.take()) is None:
+        return None
+    handler = work.route.handler
+    return Task(
+        work=partial(Handling, subscription, work.route, work.row),
+        record=inbox.record,
+        method=None if subscription.name.startswith("flow:") else handler.method,
+        owner=subscription.name,
+        key=work.row.key,
+        step=handler.method.__name__,
+        role="handler",
+        can_refuse=handler.on_refusal is not None,
+    )
+
+
+def take_command(command: wire.Command, answers: dict[object, Callable[[Any], object]]) -> Task:
+    """A participant in this project serves it, or else a stand-in behind the same barrier."""
+    address = remote.address_of(command.replytoken)
+    saga = sagas.by_id(address.saga)
+    assert saga is not None
+    definition, ref = registry.runnable()[saga.shape], address.job
+    code = definition.code[ref.step]
+    method = code.method(ref.op)
+    assert method is not None
+    service = participants.known().get((command.participant, command.type))
+    if service is None or method in answers:
+        if method not in answers and ref.op is Op.DO and code.has_result:
+            raise AssertionError(
+                f"No participant in this project serves {command.type!r}. Give its result with "
+                f"answer({definition.saga.__name__}.{ref.step}, ...)."
+            )
+        service = _stand_in(command, answers.get(method, lambda data: None), code.result)
+    return Task(
+        work=partial(serving.Serving, service, command),
+        record=lambda work, outcome: serving.reply(command, outcome),
+        method=None if command.operation == "check" else method,
+        owner=saga.name,
+        key=saga.key,
+        item=ref.item if definition.plan.by_name[ref.step].fans_out else None,
+        step=ref.step,
+        role="undo" if ref.op is Op.UNDO else "action",
+    )
+
+
+def _stand_in(command: wire.Command, answer: Callable[[Any], object], result: Codec) -> Service:
+    home = options().database
+
+    class StandIn:
+        name, db = command.participant, home
+
+        def __init__(self, work: object) -> None: ...
+
+    return Service(
+        cls=StandIn,
+        method=lambda _, data: answer(data),
+        policy=Policy(db=home),
+        data=Codec(Any),
+        result=result,
+        is_undo=command.operation == "undo",
+    )

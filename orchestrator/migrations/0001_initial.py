@@ -249,7 +249,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "db_table": "orchestrator_idempotency_record",
-                "default_permissions": (),
+                "default_permissions": ["view"],
                 "indexes": [
                     models.Index(
                         condition=models.Q(("key__gt", "event:"), ("key__lt", "event;")),
@@ -296,6 +296,28 @@ class Migration(migrations.Migration):
                     )
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="DeadLetter",
+            fields=[],
+            options={
+                "proxy": True,
+                "default_permissions": ["view"],
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.inboxmessage",),
+        ),
+        migrations.CreateModel(
+            name="Subscriber",
+            fields=[],
+            options={
+                "proxy": True,
+                "default_permissions": ["view"],
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.inboxmessage",),
         ),
         migrations.CreateModel(
             name="LockRequest",
@@ -477,6 +499,52 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Breaker",
+            fields=[],
+            options={
+                "verbose_name_plural": "breakers and limits",
+                "proxy": True,
+                "default_permissions": (),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.sagarun",),
+        ),
+        migrations.CreateModel(
+            name="Dashboard",
+            fields=[],
+            options={
+                "verbose_name_plural": "dashboard",
+                "proxy": True,
+                "default_permissions": (),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.sagarun",),
+        ),
+        migrations.CreateModel(
+            name="Decision",
+            fields=[],
+            options={
+                "proxy": True,
+                "default_permissions": (),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.sagarun",),
+        ),
+        migrations.CreateModel(
+            name="Definition",
+            fields=[],
+            options={
+                "proxy": True,
+                "default_permissions": (),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.sagarun",),
+        ),
+        migrations.CreateModel(
             name="SemanticLock",
             fields=[
                 ("token", models.BigAutoField(primary_key=True, serialize=False)),
@@ -485,6 +553,7 @@ class Migration(migrations.Migration):
                 ("expires_at", models.DateTimeField(db_index=True)),
             ],
             options={
+                "verbose_name": "lock",
                 "db_table": "orchestrator_lock",
                 "default_permissions": ["view"],
                 "constraints": [

@@ -4,6 +4,7 @@ No table has a foreign key: a saga's rows are written by one statement, so a key
 a lookup to every insert, and would make a notice to a saga wait for that saga's row lock.
 """
 
+from orchestrator.models import pages
 from orchestrator.models.gates import Gate
 from orchestrator.models.locks import LockRequest, SemanticLock
 from orchestrator.models.messages import Delivery, InboxMessage, Stream, Subscription
@@ -32,4 +33,5 @@ __all__ = [
     "Subscription",
     "Sweep",
     "Tally",
+    "pages",
 ]

@@ -12,6 +12,7 @@ class SemanticLock(models.Model):
 
     class Meta:
         db_table = "orchestrator_lock"
+        verbose_name = "lock"
         default_permissions = ["view"]
         constraints = [models.UniqueConstraint(fields=["resource"], name="lock_one_holder")]
 

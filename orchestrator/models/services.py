@@ -18,7 +18,7 @@ class IdempotencyRecord(models.Model):
 
     class Meta:
         db_table = "orchestrator_idempotency_record"
-        default_permissions = ()
+        default_permissions = ["view"]
         indexes = [
             models.Index(
                 fields=["created_at"],

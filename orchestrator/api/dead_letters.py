@@ -1,11 +1,13 @@
 """Messages that were parked, and what a person can do with them."""
 
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 from msgspec.structs import replace
 
+from orchestrator.api import masking
 from orchestrator.core.state import Failure
 from orchestrator.errors import RunNotFound, WrongStatus
 from orchestrator.execution import handover
@@ -29,6 +31,17 @@ class DeadLetter:
     attempts: int
     received_at: datetime
     body: str
+    #: Whether an external handler's attempt may have had its effect.
+    in_doubt: bool = False
+
+    def masked(self) -> "DeadLetter":
+        """A copy for people to see: its `body` is JSON, and secrets in it and in its `failure`
+        are masked. Where no class here tells which fields are secret, every value is.
+        """
+        show = masking.outbox_message if self.subscriber == SAGAS else masking.event
+        data, secrets = show(self.body)
+        failure = masking.failure(self.failure, secrets)
+        return dataclasses.replace(self, body=masking.as_text(data), failure=failure)
 
     @property
     def holding_up(self) -> int:
@@ -88,6 +101,10 @@ def dead_letters(*, using: str | None = None) -> Iterator[DeadLetter]:
                     after = page[-1]._row
 
 
+def database_of(id: str) -> str:
+    return id.rsplit(":", 2)[0]
+
+
 def dead_letter(id: str) -> DeadLetter:
     alias, box, number = [*id.rsplit(":", 2), "", ""][:3]
     if alias in db.aliases() and box in _BOXES and number.isdecimal() and len(number) < 19:
@@ -109,6 +126,7 @@ def _in_inbox(alias: str, after: int, limit: int) -> list[DeadLetter]:
             attempts=row.tries.attempts,
             received_at=row.received_at,
             body=row.body,
+            in_doubt=row.tries.doubt,
         )
         for row in inboxes.dead(after=after, limit=limit, using=alias)
     ]

@@ -6,14 +6,21 @@ No query here reads the sagas that have ended.
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Literal
-
-from django.db import Error
 
 from orchestrator.authoring import registry
 from orchestrator.core.state import Status
-from orchestrator.store import db, deliveries, gates, inboxes, outbox, overview, statistics, sweeps
+from orchestrator.store import (
+    db,
+    deliveries,
+    gates,
+    inboxes,
+    outbox,
+    overview,
+    reach,
+    statistics,
+    sweeps,
+)
 from orchestrator.sweeps import schedule
 from orchestrator.sweeps.passes import LIMIT
 from orchestrator.transport.chains import broker_queue
@@ -147,13 +154,10 @@ def lock_waits() -> LockWaits:
 
 
 def mailboxes() -> Iterator[Mailbox]:
-    for alias in db.aliases():
-        try:
-            if outbox.exists(using=alias):
-                yield _mailbox(alias)
-        except Error:
-            db.drop_broken_connections()
-            yield Mailbox(alias, reachable=False)
+    """A database that is down, or silent for two seconds, is not `reachable`."""
+    answers = reach.ask_each(_mailbox)
+    found = answers.found | {a: Mailbox(a, reachable=False) for a in answers.unreachable}
+    return (found[alias] for alias in db.aliases() if alias in found)
 
 
 def _mailbox(alias: str) -> Mailbox:
@@ -175,8 +179,11 @@ def totals() -> list[statistics.Row]:
     return statistics.read(statistics.ALL_TIME)
 
 
-def series(span: int, periods: int) -> list[statistics.Row]:
-    """Of the last so many minutes or hours, the current one included."""
+def series(span: int, periods: int, *, now: float | None = None) -> list[statistics.Row]:
+    """Of the last so many minutes, hours or days, the current one included."""
     statistics.fold(limit=LIMIT)
-    first = (time.time() // span - periods + 1) * span
-    return statistics.read(span, since=datetime.fromtimestamp(first).astimezone())
+    return overview.series(span, since=first_period(span, periods, now or time.time()))
+
+
+def first_period(span: int, periods: int, now: float) -> float:
+    return (now // span - periods + 1) * span

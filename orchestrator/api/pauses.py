@@ -6,7 +6,7 @@ from orchestrator.api.run import signed
 from orchestrator.authoring import registry
 from orchestrator.errors import InvalidInput, WrongStatus
 from orchestrator.execution import pausing
-from orchestrator.store import db, pauses
+from orchestrator.store import db, overview, pauses
 from orchestrator.transport.chains import broker_queue
 
 
@@ -31,6 +31,21 @@ def resume(
     gate, (reason, actor) = _gate(saga, queue), signed(reason, actor)
     if gate not in pauses.in_force() or not (dry_run or pauses.end(gate, reason, actor)):
         raise WrongStatus(f"{saga or queue!r} is not paused.")
+
+
+def touched(*, saga: str = "", queue: str = "", resuming: bool = False) -> int:
+    """How many sagas a pause would hold up as they are now, or its end would let go on."""
+    gate = _gate(saga, queue)
+    if resuming:
+        return overview.sagas_held_at(gate)
+    if saga:
+        return sum(count for name, _, count in overview.unfinished() if name == saga)
+    return overview.sagas_on_queues(stored_queues(queue))
+
+
+def stored_queues(queue: str) -> list[str]:
+    """How the step rows spell a queue of the broker."""
+    return [name for name in (queue, "") if broker_queue(name) == queue]
 
 
 def pausable() -> set[str]:

@@ -298,28 +298,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="DeadLetter",
-            fields=[],
-            options={
-                "proxy": True,
-                "default_permissions": ["view"],
-                "indexes": [],
-                "constraints": [],
-            },
-            bases=("orchestrator.inboxmessage",),
-        ),
-        migrations.CreateModel(
-            name="Subscriber",
-            fields=[],
-            options={
-                "proxy": True,
-                "default_permissions": ["view"],
-                "indexes": [],
-                "constraints": [],
-            },
-            bases=("orchestrator.inboxmessage",),
-        ),
-        migrations.CreateModel(
             name="LockRequest",
             fields=[
                 ("id", models.BigAutoField(primary_key=True, serialize=False)),
@@ -385,6 +363,74 @@ class Migration(migrations.Migration):
                     )
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="Breaker",
+            fields=[],
+            options={
+                "verbose_name_plural": "breakers and limits",
+                "proxy": True,
+                "default_permissions": (),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.pause",),
+        ),
+        migrations.CreateModel(
+            name="Dashboard",
+            fields=[],
+            options={
+                "verbose_name_plural": "dashboard",
+                "proxy": True,
+                "default_permissions": (),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.pause",),
+        ),
+        migrations.CreateModel(
+            name="DeadLetter",
+            fields=[],
+            options={
+                "proxy": True,
+                "default_permissions": ["view"],
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.pause",),
+        ),
+        migrations.CreateModel(
+            name="Decision",
+            fields=[],
+            options={
+                "proxy": True,
+                "default_permissions": (),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.pause",),
+        ),
+        migrations.CreateModel(
+            name="Definition",
+            fields=[],
+            options={
+                "proxy": True,
+                "default_permissions": (),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.pause",),
+        ),
+        migrations.CreateModel(
+            name="Subscriber",
+            fields=[],
+            options={
+                "proxy": True,
+                "default_permissions": ["view"],
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.pause",),
         ),
         migrations.CreateModel(
             name="SagaRun",
@@ -497,52 +543,6 @@ class Migration(migrations.Migration):
                     ),
                 ],
             },
-        ),
-        migrations.CreateModel(
-            name="Breaker",
-            fields=[],
-            options={
-                "verbose_name_plural": "breakers and limits",
-                "proxy": True,
-                "default_permissions": (),
-                "indexes": [],
-                "constraints": [],
-            },
-            bases=("orchestrator.sagarun",),
-        ),
-        migrations.CreateModel(
-            name="Dashboard",
-            fields=[],
-            options={
-                "verbose_name_plural": "dashboard",
-                "proxy": True,
-                "default_permissions": (),
-                "indexes": [],
-                "constraints": [],
-            },
-            bases=("orchestrator.sagarun",),
-        ),
-        migrations.CreateModel(
-            name="Decision",
-            fields=[],
-            options={
-                "proxy": True,
-                "default_permissions": (),
-                "indexes": [],
-                "constraints": [],
-            },
-            bases=("orchestrator.sagarun",),
-        ),
-        migrations.CreateModel(
-            name="Definition",
-            fields=[],
-            options={
-                "proxy": True,
-                "default_permissions": (),
-                "indexes": [],
-                "constraints": [],
-            },
-            bases=("orchestrator.sagarun",),
         ),
         migrations.CreateModel(
             name="SemanticLock",

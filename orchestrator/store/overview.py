@@ -1,7 +1,7 @@
 """Counts of what is unfinished. Each goes by an index that leaves out what has ended."""
 
 from orchestrator.core.state import ENDED, Status
-from orchestrator.store import db
+from orchestrator.store import db, statistics
 
 _AGE = "greatest(extract(epoch FROM statement_timestamp() - min({})), 0)::float8"
 
@@ -55,3 +55,50 @@ def lock_waits() -> tuple[int, int, float]:
         f"{_AGE.format('asked_at')} FROM orchestrator_lock_request"
     )
     return rows[0]  # type: ignore[no-any-return]
+
+
+def held_by_gate() -> dict[str, int]:
+    sql = "SELECT holder, count(*) FROM orchestrator_step WHERE status = 'held' GROUP BY 1"
+    return dict(db.fetch(sql))
+
+
+def series(span: int, *, since: float) -> list[statistics.Row]:
+    """Periods longer than an hour are summed from the hours."""
+    rows = db.fetch(
+        """
+        SELECT extract(epoch FROM start)::float8, measure, name, '', bucket, total, seconds FROM (
+            SELECT date_bin(%(span)s * interval '1s', period, 'epoch') AS start, measure, name,
+                bucket, sum(count)::bigint AS total, sum(seconds) AS seconds
+            FROM orchestrator_statistic
+            WHERE span = %(stored)s AND period >= to_timestamp(%(since)s) GROUP BY 1, 2, 3, 4
+        ) AS summed ORDER BY 1
+        """,
+        {"span": span, "stored": min(span, statistics.HOUR), "since": since},
+    )
+    return [statistics.Row(*row) for row in rows]
+
+
+def sagas_held_at(gate: str) -> int:
+    sql = (
+        "SELECT count(DISTINCT saga_id) FROM orchestrator_step "
+        "WHERE status = 'held' AND holder = %(gate)s"
+    )
+    return int(db.fetch(sql, {"gate": gate})[0][0])
+
+
+def sagas_on_queues(queues: list[str]) -> int:
+    sql = (
+        "SELECT count(DISTINCT saga_id) FROM orchestrator_step WHERE queue = ANY(%(queues)s) "
+        "AND (status = 'ready' OR status = 'running' OR status = 'held')"
+    )
+    return int(db.fetch(sql, {"queues": queues})[0][0])
+
+
+def busiest_gates(prefix: str, *, limit: int) -> list[tuple[str, str, float]]:
+    """(name, state, the time). Those with a queue come first."""
+    return db.fetch(
+        "SELECT name, state, extract(epoch FROM statement_timestamp())::float8 "
+        "FROM orchestrator_gate WHERE starts_with(name, %(prefix)s) "
+        "ORDER BY state::json->>'queued' IS NULL, name LIMIT %(limit)s",
+        {"prefix": prefix, "limit": limit},
+    )

@@ -17,12 +17,32 @@ _MODES = {
 }
 
 
-def subject(job: Ref) -> str:
-    name = f"{job.step}[{job.item}]" if job.item else job.step
+def status(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def duration(seconds: float) -> str:
+    """In its two largest units, as in "2 h 5 min"."""
+    if seconds < 0.9995:
+        return f"{max(seconds, 0) * 1000:.0f} ms"
+    if seconds < 9.95:
+        return f"{seconds:.1f} s"
+    left = round(seconds)
+    parts: list[str] = []
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
+        count, left = divmod(left, size)
+        if count or parts:
+            parts.append(f"{count:,} {unit}" if count else "")
+    return " ".join(parts[:2]).strip()
+
+
+def subject(job: Ref, *, numbered: bool = False) -> str:
+    """With `numbered`, the first item of a step has its number too."""
+    name = f"{job.step}[{job.item}]" if job.item or numbered else job.step
     return {
         Op.DO: name,
         Op.UNDO: f"undo of {name}",
-        Op.PREPARE: f"preparation of {name}",
+        Op.PREPARE: f"preparation of {job.step}",
         Op.LATE: f"late signal for {job.step}",
     }[job.op]
 
@@ -66,12 +86,12 @@ def _about_job(event: e.Event) -> str:
             return "reported a late success"
         case e.Held():
             return f"is held by {event.gate}" + (
-                f" (set{_signature(event.reason, event.actor)})"
+                f" (set{signature(event.reason, event.actor)})"
                 if event.actor or event.reason
                 else ""
             )
         case e.Called():
-            by = _signature(event.reason, event.actor)
+            by = signature(event.reason, event.actor)
             return f"may go on (resumed{by})" if by else "may go on"
         case e.Hurried():
             return "will be tried now"
@@ -102,7 +122,7 @@ def _about_saga(event: e.Event) -> str:
             return f"{event.step} {event.kind}"
         case e.SignalReceived():
             what = f"decided as {event.choice}" if event.choice else "signalled"
-            return f"{event.name} {what}{_signature(event.reason, event.actor)}"
+            return f"{event.name} {what}{signature(event.reason, event.actor)}"
         case e.Extended():
             return "has a new deadline"
         case e.Published() if event.on_success:
@@ -128,15 +148,15 @@ def _about_saga(event: e.Event) -> str:
         case e.Turned():
             return f"undoing ({event.cause})"
         case e.Intervened():
-            return f"{event.action} requested{_signature(event.reason, event.actor)}"
+            return f"{event.action} requested{signature(event.reason, event.actor)}"
         case e.PauseChanged():
             return "paused" if event.paused else "no longer paused"
         case e.StatusChanged():
-            return f"now {event.status.replace('_', ' ')}"
+            return f"now {status(event.status)}"
     return event.kind.replace("_", " ")
 
 
-def _signature(reason: str, actor: str) -> str:
+def signature(reason: str, actor: str) -> str:
     return (actor and f" by {actor}") + (reason and f": {reason}")
 
 

@@ -1,0 +1,56 @@
+"""One saga, explained for people: for the admin and the commands. Import it once apps are ready."""
+
+from functools import cached_property
+from uuid import UUID
+
+from orchestrator.api.inspection import attempts, graph, outlook, relations, values
+from orchestrator.api.inspection.graph import Graph, Node
+from orchestrator.api.inspection.graph import of_definition as graph_of
+from orchestrator.api.inspection.snapshot import Snapshot
+from orchestrator.errors import RunNotFound
+from orchestrator.store import sagas
+
+__all__ = ["Graph", "Inspection", "Node", "graph_of", "inspect"]
+
+
+class Inspection(Snapshot):
+    """Each part is read when first asked for, and is bounded however many items the saga has."""
+
+    @cached_property
+    def graph(self) -> Graph:
+        return graph.of_run(self)
+
+    @cached_property
+    def outlook(self) -> list[outlook.Next]:
+        """What happens next and when, the most pressing first."""
+        return outlook.of(self, self.locks, self.children)
+
+    @cached_property
+    def lanes(self) -> list[attempts.Lane]:
+        return attempts.lanes(self)
+
+    @cached_property
+    def locks(self) -> relations.Locks:
+        return relations.locks(self)
+
+    @cached_property
+    def parent(self) -> relations.Relative | None:
+        return relations.parent(self)
+
+    @cached_property
+    def children(self) -> relations.Children:
+        return relations.children(self)
+
+    @cached_property
+    def signals(self) -> list[values.Signal]:
+        return values.signals(self)
+
+    def values(self, *, budget: int | None = values.BUDGET, only: str = "") -> list[values.Value]:
+        """The input, items, results and signals' payloads, with their secrets masked."""
+        return values.read(self, self.signals, budget=budget, only=only)
+
+
+def inspect(saga_id: UUID | str) -> Inspection:
+    if (saga := sagas.by_id(saga_id)) is None or saga.pruned:
+        raise RunNotFound(f"There is no saga {saga_id}, or it has been pruned.")
+    return Inspection(saga)

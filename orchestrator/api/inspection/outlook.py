@@ -1,0 +1,120 @@
+"""What happens next to a saga, and when, in words."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from orchestrator.api.inspection.prospects import Next, Prospects, timed
+from orchestrator.api.inspection.relations import Children, Locks
+from orchestrator.api.inspection.snapshot import Snapshot
+from orchestrator.core.state import ENDED, Op, Phase, Status
+from orchestrator.models import Notice
+from orchestrator.observability import wording
+
+__all__ = ["Next", "of"]
+
+_SHOWN = 20
+_ENDINGS = {
+    Status.COMPLETED: "Nothing more: it has completed.",
+    Status.COMPENSATED: "Nothing more: it did not go through, and has been undone.",
+}
+
+
+def of(seen: Snapshot, locks: Locks, children: Children) -> list[Next]:
+    found = list(_general(seen))
+    if seen.is_flow:
+        found += _flow(seen)
+    else:
+        found += [*_jobs(seen, children), *_locks(seen, locks), *_deadline(seen)]
+    if seen.state.status in ENDED and not found:
+        return [_ending(seen)]
+    found.sort(key=lambda each: not each.alarm)
+    if len(found) > _SHOWN:
+        found[_SHOWN:] = [Next("more", f"And {len(found) - _SHOWN:,} more.")]
+    return found
+
+
+def _general(seen: Snapshot) -> Iterator[Next]:
+    state = seen.state
+    if seen.definition is None and (state.status not in ENDED or state.jobs):
+        text = (
+            f"This process lacks {seen.plan} as the saga started. Only a worker that has that "
+            "version can go on with it: `manage.py saga_versions` shows what is missing."
+        )
+        yield Next("missing_version", text, alarm=True)
+    if Notice.objects.using(seen.database).filter(saga_id=seen.saga.id).exists():
+        yield Next("notice", "A signal or request is in its inbox. The next sweep applies it.")
+    if state.paused:
+        text = "It is paused: no attempt begins until it is resumed. Timers and deadlines run on."
+        yield Next("paused", text)
+    if state.interruption is not None:
+        text = f"It is undone if its pivot turns out not to have happened ({state.interruption})."
+        yield Next("interrupted", text)
+    if state.failure is not None and state.failure.restart:
+        yield Next("restart", "It starts over once its steps have been undone.")
+
+
+def _jobs(seen: Snapshot, children: Children) -> Iterator[Next]:
+    """The items of a step that are in the same position are told once."""
+    prospects = Prospects(seen, children)
+    alike: dict[tuple[str, Op, str], list[Next]] = {}
+    for job in seen.state.jobs.values():
+        told = prospects.of(job)
+        alike.setdefault((job.ref.step, job.ref.op, told.kind), []).append(told)
+    for (step, _, _), (first, *others) in alike.items():
+        more = f" The same goes for {len(others):,} more." if others else ""
+        yield replace(first, step=step, text=first.text + more)
+
+
+def _locks(seen: Snapshot, locks: Locks) -> Iterator[Next]:
+    for step, progress in seen.state.steps.items():
+        if progress.phase is not Phase.LOCKING or seen.state.failure is not None:
+            continue
+        awaited = [lock for lock in locks.shown if lock.step == step]
+        if blocked := next((lock for lock in awaited if lock.holder), None):
+            assert blocked.holder is not None
+            holder = f"{blocked.holder.name} {blocked.holder.key}"
+            text = (
+                f"{step} waits for the lock on {blocked.resource}, until {holder} has ended. "
+                f"That saga is {wording.status(blocked.holder.status)}."
+            )
+            yield Next("lock", text, step=step, other=blocked.holder)
+        else:
+            yield Next("lock", f"{step} waits for its turn at its locks.", step=step)
+
+
+def _deadline(seen: Snapshot) -> Iterator[Next]:
+    state, pivot = seen.state, seen.plan.pivot
+    if state.overdue:
+        text = "Its deadline has passed, but so has its pivot, so it can only go on."
+        yield Next("overdue", text, alarm=True)
+    if state.deadline is not None and seen.definition is not None:
+        progress = pivot and state.steps.get(pivot.name)
+        fate = "counts as stuck" if progress and progress.over else "is undone"
+        unless = "passed its pivot" if pivot and fate == "is undone" else "completed"
+        text = f"Unless it has {unless} by its deadline, it {fate}."
+        yield timed(seen, Next("deadline", text), "deadline", state.deadline)
+
+
+def _flow(seen: Snapshot) -> Iterator[Next]:
+    state, tracking = seen.state, seen.plan.tracking
+    if tracking is None or state.status in ENDED:
+        return
+    endings = tracking.compensated if state.failure else tracking.completed
+    missing = (" and ".join(sorted(ending.difference(state.seen))) for ending in endings)
+    ends = "has been undone" if state.failure else "completes"
+    yield Next("events", f"It {ends} with {', or with '.join(missing)}.")
+    if state.overdue:
+        text = "Its next event is late. Look for a dead letter, or a subscriber with no worker."
+        yield Next("overdue", text, alarm=True)
+    elif state.deadline is not None:
+        sends = tracking.timeout_event if state.failure is None else None
+        text = "If no event comes, it counts as stuck" + (
+            f" and publishes {sends[0]}" if sends else ""
+        )
+        yield timed(seen, Next("deadline", f"{text}."), "times out", state.deadline)
+
+
+def _ending(seen: Snapshot) -> Next:
+    if seen.state.status is Status.COMPLETED and seen.state.parent is not None:
+        return Next("ended", "Nothing more, unless its parent is undone: it has completed.")
+    return Next("ended", _ENDINGS[seen.state.status])

@@ -11,7 +11,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.html import format_html
 
-from orchestrator.admin import saga_page
+from orchestrator.admin import pages, saga_page
 from orchestrator.admin.base import ReadOnlyAdmin
 from orchestrator.admin.times import moment, span
 from orchestrator.authoring import registry
@@ -59,6 +59,9 @@ class SagaAdmin(ReadOnlyAdmin):
     ordering = ["-id"]  # ids rise with time
     search_fields = ["key"]
     search_help_text = "A whole business key, exactly as it was given, or a saga's id."
+
+    def get_urls(self) -> list[Any]:
+        return [*pages.urls(self.admin_site), *super().get_urls()]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[SagaRun]:
         return super().get_queryset(request).filter(pruned=False).defer("input", "state")

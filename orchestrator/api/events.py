@@ -32,6 +32,8 @@ def publish(
     Events with the same key arrive in order. A step or handler passes its own key on. From a
     saga's action, `on_success` holds the event back until the saga has completed.
     """
+    if isinstance(event, type):
+        raise InvalidInput(f"publish() takes an event, not its class: {event.__name__}(...).")
     cls: type = type(event)
     name, work = events.type_of(cls), scope.current.get()
     data = events.codec_of(cls).dump(event, what=f"The event {name}")

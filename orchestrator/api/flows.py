@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from orchestrator.api.events import Subscriber
 from orchestrator.api.stored import Stored
-from orchestrator.authoring import flows, handlers, registry
+from orchestrator.authoring import events, flows, handlers, registry
 from orchestrator.authoring.subscribers import on
 from orchestrator.authoring.values import is_duration
 from orchestrator.conf import options
@@ -40,7 +40,11 @@ class Flow(Stored):
         if cls.name:
             _check(cls)
             registry.register(cls)
-            _subscribe(cls)
+            try:
+                _subscribe(cls)
+            except Exception:
+                registry.unregister(cls)
+                raise
 
 
 def _check(cls: type[Flow]) -> None:
@@ -57,6 +61,11 @@ def _check(cls: type[Flow]) -> None:
         )
     if not is_duration(cls.quiet_after):
         raise DefinitionError(f"{cls.__name__}.quiet_after must be a positive timedelta.")
+    for listed in flows.event_classes(cls):
+        try:
+            events.type_of(listed)
+        except DefinitionError as error:
+            raise DefinitionError(f"{cls.__name__}: {error}") from None
     flows.tracking_of(cls)
 
 
@@ -66,11 +75,19 @@ def _subscribe(flow: type[Flow]) -> None:
 
     track.__annotations__["event"] = reduce(or_, flows.event_classes(flow))
 
-    class Tracker(Subscriber):
-        __module__, __qualname__ = flow.__module__, flow.__qualname__
-        name, db = f"flow:{flow.name}", options().database
-        queue, sources = flow.queue, flow.sources
-        handler = on(track)
+    attributes = {
+        "__module__": flow.__module__,
+        "__qualname__": flow.__qualname__,
+        "name": f"flow:{flow.name}",
+        "db": options().database,
+        "queue": flow.queue,
+        "sources": flow.sources,
+        "handler": on(track),
+    }
+    # The class takes the flow's name, which is the one that an error should give.
+    type(flow.__name__, (_Tracker,), attributes)
 
-        def __init__(self, work: Handling) -> None:
-            self.envelope = work.envelope
+
+class _Tracker(Subscriber):
+    def __init__(self, work: Handling) -> None:
+        self.envelope = work.envelope

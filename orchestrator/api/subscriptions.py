@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from orchestrator.authoring import subscribers
+from orchestrator.authoring.names import checked_text
 from orchestrator.errors import RunNotFound, WrongStatus
 from orchestrator.store import db, deliveries, inboxes, outbox, subscriptions
 from orchestrator.transport.chains import broker_queue
@@ -49,7 +50,7 @@ def survey() -> list[Standing]:
 
 def unsubscribe(name: str) -> Counter[str]:
     """Forget a subscriber that is gone for good, and drop the events that wait for it."""
-    if name in subscribers.known():
+    if checked_text(name, what="The subscriber's name") in subscribers.known():
         raise WrongStatus(f"The subscriber {name!r} is still in this project. Remove its class.")
     dropped: Counter[str] = Counter()
     for alias in _databases():

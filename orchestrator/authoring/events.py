@@ -23,7 +23,13 @@ def event(type_name: str) -> Callable[[type[T]], type[T]]:
         )
 
     def declare(cls: type[T]) -> type[T]:
-        _types[cls] = type_name
+        if not isinstance(cls, type):
+            raise DefinitionError(f"@event({type_name!r}) belongs on a class, not on {cls!r}.")
+        if _types.setdefault(cls, type_name) != type_name:
+            raise DefinitionError(
+                f"{cls.__name__} is already the event {_types[cls]!r}. Give {type_name!r} a class "
+                "of its own, which may be a subclass."
+            )
         return cls
 
     return declare
@@ -40,4 +46,9 @@ def type_of(cls: object) -> str:
 
 @cache
 def codec_of(cls: type) -> Codec:
-    return Codec(cls)
+    try:
+        return Codec(cls)
+    except Exception as error:
+        raise DefinitionError(
+            f"The event {cls.__name__} cannot travel as JSON ({str(error).partition(chr(10))[0]})."
+        ) from None

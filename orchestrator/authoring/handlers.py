@@ -50,6 +50,11 @@ def members(cls: type, kind: type[M]) -> dict[str, M]:
     return {name: value for name, value in found.items() if isinstance(value, kind)}
 
 
+def as_overridden(cls: type, method: Callable[..., Any] | None) -> Callable[..., Any] | None:
+    """A subclass replaces an undo or a @refused method by its name."""
+    return None if method is None else getattr(cls, method.__name__, method)
+
+
 def policy_of(cls: Any, given: dict[str, Any], retry: Retry) -> Policy:
     external = given.get("external", False)
     return Policy(
@@ -64,8 +69,10 @@ def policy_of(cls: Any, given: dict[str, Any], retry: Retry) -> Policy:
 
 def hints_of(method: Callable[..., Any], *parameters: str, least: int | None = None) -> list[Any]:
     """The annotations of its parameters after `self`, and then that of its result."""
-    names = list(inspect.signature(method).parameters)[1:]
-    if not (len(parameters) if least is None else least) <= len(names) <= len(parameters):
+    taken = inspect.signature(method).parameters
+    names, least = list(taken)[1:], len(parameters) if least is None else least
+    positional = all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in taken.values())
+    if not (positional and least < len(taken) <= len(parameters) + 1):
         raise DefinitionError(f"{method.__qualname__} must take (self, {', '.join(parameters)}).")
     if inspect.iscoroutinefunction(method) or inspect.isgeneratorfunction(method):
         raise DefinitionError(

@@ -93,7 +93,7 @@ def known() -> dict[tuple[str, str], Service]:
 
 
 def _compile(cls: Any, declared: CommandMethod) -> list[Service]:
-    method, undo = declared.method, declared.reverse
+    method, undo = declared.method, handlers.as_overridden(cls, declared.reverse)
     *data, result = (
         handlers.codec_for(hint, method) for hint in handlers.hints_of(method, "data", least=0)
     )

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar, Unpack, get_args, overload
+from types import UnionType
+from typing import Any, TypeVar, Union, Unpack, get_args, get_origin, overload
 
 from orchestrator.authoring import events, handlers
 from orchestrator.authoring.codec import Codec
@@ -55,6 +56,7 @@ class Route:
     """How a subscriber deals with one type of event."""
 
     handler: Handler
+    on_refusal: Callable[..., Any] | None
     codec: Codec
     policy: Policy
 
@@ -93,10 +95,12 @@ def _compile(cls: Any) -> Subscription:
     for handler in handlers.members(cls, Handler).values():
         method = handler.method
         hint, _ = handlers.hints_of(method, "event")
-        if handler.on_refusal:
-            handlers.hints_of(handler.on_refusal, "event", "failure")
+        if hint is Any:
+            raise DefinitionError(f"{method.__qualname__} must annotate its event with its class.")
+        if on_refusal := handlers.as_overridden(cls, handler.on_refusal):
+            handlers.hints_of(on_refusal, "event", "failure")
         policy = handlers.policy_of(cls, handler.options, PERSISTENT)
-        for event in get_args(hint) or [hint]:
+        for event in get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]:
             try:
                 name = events.type_of(event)
             except DefinitionError as error:
@@ -106,7 +110,7 @@ def _compile(cls: Any) -> Subscription:
                     f"{cls.__name__} handles {name!r} twice. Merge the methods, or move one to a "
                     "subscriber of its own."
                 )
-            routes[name] = Route(handler, handlers.codec_for(event, method), policy)
+            routes[name] = Route(handler, on_refusal, handlers.codec_for(event, method), policy)
     if not routes:
         raise DefinitionError(f"{cls.__name__} handles no event. Decorate a method with @on.")
     return Subscription(

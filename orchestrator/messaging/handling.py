@@ -65,10 +65,10 @@ class Handling(MessageWork):
             else:
                 barrier.commit(partial(self._call, handler.method, event))
         except Rejected as refusal:
-            if handler.on_refusal is None:
+            if self.route.on_refusal is None:
                 raise
             failure = failures.refusal(refusal)
-            barrier.commit(partial(self._call, handler.on_refusal, self._event(), failure))
+            barrier.commit(partial(self._call, self.route.on_refusal, self._event(), failure))
         return o.Done()
 
     def _event(self) -> object:

@@ -9,7 +9,8 @@ from datetime import timedelta
 from typing import assert_type
 
 from orchestrator import (
-    Answer, ItemOutcome, Run, Saga, Step, ask, child, retriable, sleep, step, undo_only, wait_for
+    Answer, Callback, Command, ItemOutcome, Run, Saga, Step, ask, child, pivot, retriable, sleep,
+    step, undo_only, wait_for,
 )
 
 DAY = timedelta(days=1)
@@ -58,6 +59,28 @@ class Trip(Saga[str]):
         assert_type(self.context.outcomes(Trip.lines), list[ItemOutcome[bytes]])
         assert_type(self.result(Trip.paid), float)
         return self.result(Trip.review)  # wrong
+
+class Distant(Saga[str]):
+    name = "distant"
+
+    @step(remote="far", no_undo=True, for_each=lambda self: "ab")
+    def hold(self, item: str) -> Command[int]:
+        return Command("hold", item)
+
+    @step(external=True, no_undo=True)
+    def render(self) -> Callback[bytes]:
+        return Callback(within=DAY)
+
+    @pivot(remote="far")
+    def pay(self) -> Command[float]:
+        return Command("pay")
+
+    @retriable(remote="far")
+    def send(self) -> Command[None]:
+        assert_type(self.result(Distant.hold), list[int])
+        assert_type(self.result(Distant.render), bytes)
+        assert_type(self.result(Distant.pay), float)
+        return Command("send", self.result(Distant.pay).data)  # wrong
 
 run = Trip.get("k")
 assert_type(Trip.close, Step[None])

@@ -1,0 +1,1 @@
+"""A participant that needs only Celery and psycopg. It follows docs/wire-format.md."""

@@ -1,0 +1,5 @@
+"""This project's manage.py: `python -m warehouse migrate`."""
+
+from django.core.management import execute_from_command_line
+
+execute_from_command_line()

@@ -249,7 +249,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "db_table": "orchestrator_idempotency_record",
-                "default_permissions": (),
+                "default_permissions": ["view"],
                 "indexes": [
                     models.Index(
                         condition=models.Q(("key__gt", "event:"), ("key__lt", "event;")),
@@ -363,6 +363,74 @@ class Migration(migrations.Migration):
                     )
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="Breaker",
+            fields=[],
+            options={
+                "verbose_name_plural": "breakers and limits",
+                "proxy": True,
+                "default_permissions": (),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.pause",),
+        ),
+        migrations.CreateModel(
+            name="Dashboard",
+            fields=[],
+            options={
+                "verbose_name_plural": "dashboard",
+                "proxy": True,
+                "default_permissions": (),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.pause",),
+        ),
+        migrations.CreateModel(
+            name="DeadLetter",
+            fields=[],
+            options={
+                "proxy": True,
+                "default_permissions": ["view"],
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.pause",),
+        ),
+        migrations.CreateModel(
+            name="Decision",
+            fields=[],
+            options={
+                "proxy": True,
+                "default_permissions": (),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.pause",),
+        ),
+        migrations.CreateModel(
+            name="Definition",
+            fields=[],
+            options={
+                "proxy": True,
+                "default_permissions": (),
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.pause",),
+        ),
+        migrations.CreateModel(
+            name="Subscriber",
+            fields=[],
+            options={
+                "proxy": True,
+                "default_permissions": ["view"],
+                "indexes": [],
+                "constraints": [],
+            },
+            bases=("orchestrator.pause",),
         ),
         migrations.CreateModel(
             name="SagaRun",
@@ -485,6 +553,7 @@ class Migration(migrations.Migration):
                 ("expires_at", models.DateTimeField(db_index=True)),
             ],
             options={
+                "verbose_name": "lock",
                 "db_table": "orchestrator_lock",
                 "default_permissions": ["view"],
                 "constraints": [

@@ -14,15 +14,17 @@ class Scope:
     """One attempt of a saga's step, an event's handler or a participant's command."""
 
     kind: str  # "saga", "subscriber" or "participant"
-    owner: str  # that one's name
+    owner = ""  # that one's name. Without one, the scope only masks secrets.
     method: str
     business_key: str
     number: int  # of the attempt
     policy: Policy
     saga_id = ""
     is_action = False  # of a saga's step, rather than its undo or a handler
-    #: Events that wait for this attempt's outcome.
+    #: While this is set, what it publishes outside a transaction waits for its success.
+    holds_events = False
     outgoing: tuple[Outgoing, ...] = ()
+    drafted: tuple[str, ...] = ()  # what it has published so far, to tell equal events apart
     #: Each gives the secrets in a value that its code has been handed.
     secrets: tuple[Callable[[], set[str]], ...] = ()
     traceparent = ""

@@ -4,18 +4,18 @@ from orchestrator.api.databases import chosen_database
 from orchestrator.api.signals import definition_of
 from orchestrator.authoring.names import checked_name, checked_text
 from orchestrator.conf import options
-from orchestrator.core.state import Failure
 from orchestrator.core.triggers import Reply
 from orchestrator.errors import RunNotFound
 from orchestrator.execution import callbacks, handover, inbox
-from orchestrator.execution.results import without_secrets
+from orchestrator.execution.results import masking_secrets_of
+from orchestrator.running import failures
 from orchestrator.store import sagas
 
 _LONGEST_TOKEN = 100
 
 
 class OpenCall:
-    """The step that a token was made for. Its first answer counts, and repeats change nothing."""
+    """The step that a token was made for. Repeats of an answer change nothing."""
 
     def __init__(self, token: str) -> None:
         plausible = isinstance(token, str) and token.isascii() and len(token) <= _LONGEST_TOKEN
@@ -37,7 +37,8 @@ class OpenCall:
     def refuse(self, code: str, message: str = "", *, using: str | None = None) -> None:
         """Say that the work was not done and never will be. Part of the caller's transaction."""
         code, message = checked_name(code, what="The code"), checked_text(message, what="The text")
-        error = without_secrets(Failure(code, message), self._saga, definition_of(self._saga))
+        with masking_secrets_of(self._saga, definition_of(self._saga)):
+            error = failures.failure(code, message)
         self._send(Reply(self._job, "refused", error=error), using)
 
     def _send(self, reply: Reply, using: str | None) -> None:

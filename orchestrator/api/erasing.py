@@ -7,6 +7,8 @@ from orchestrator.conf import options
 from orchestrator.errors import WrongStatus, WrongTransaction
 from orchestrator.store import db, erasure, ids, outbox, retention, sagas
 
+_LATE_SECONDS = 24 * 3600
+
 
 def erase(key: str, *, dry_run: bool = False) -> Counter[str]:
     """Erase the sagas with this key, their children, and its dead letters. Returns the counts.
@@ -41,4 +43,10 @@ def _family(key: str) -> list[sagas.Saga]:
             f"{saga.name} {saga.key!r} is {saga.status}, or it has a late signal or an unfinished "
             "parent. Let it end, or cancel it, and then erase it."
         )
+    for saga in family:
+        if (ends[saga.id] or 0.0) < _LATE_SECONDS and saga.state().may_hear_late:
+            raise WrongStatus(
+                f"{saga.name} {saga.key!r} has an action in doubt, which must still be undone if "
+                "it reports a late success. Erase it a day after it has ended."
+            )
     return family

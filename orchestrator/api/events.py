@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
-from msgspec.structs import replace
-
 from orchestrator import scope
 from orchestrator.api.databases import open_database
 from orchestrator.api.lineage import lineage_here
@@ -30,7 +28,7 @@ def publish(
     """Publish an event as part of the caller's transaction, and return its id.
 
     Events with the same key arrive in order. A step or handler passes its own key on. From a
-    saga's action, `on_success` holds the event back until the saga has completed.
+    database action, `on_success` holds the event back until the saga has completed.
     """
     if isinstance(event, type):
         raise InvalidInput(f"publish() takes an event, not its class: {event.__name__}(...).")
@@ -43,10 +41,14 @@ def publish(
         raise WrongTransaction(
             f"publish() cannot be part of {work.method!r}, which has no effects."
         )
-    if on_success and (work is None or not work.is_action or using is not None):
-        raise WrongTransaction("publish(on_success=True) is for a saga's actions, with no using=.")
     own = work.policy.db if work else None
-    alias = None if on_success else open_database(using, call="publish", preferred=own)
+    if on_success and not (
+        work and work.is_action and own and using is None and db.in_transaction(own)
+    ):
+        raise WrongTransaction(
+            "publish(on_success=True) is for a saga's actions that have db=, and takes no using=."
+        )
+    alias = open_database(using, call="publish", preferred=own)
     key = work.business_key if work and key is None else checked_name(key, what="The key")
     outgoing = publishing.draft(
         name,
@@ -54,12 +56,12 @@ def publish(
         key=key,
         source=work.source if work else f"/databases/{alias or db.main_alias()}",
         lineage=lineage_here(correlation_id, span=f"publish {name}", key=key),
-        attempt=work.number if work else 0,
+        work=work,
     )
-    if work is not None and alias is None:
-        publishing.hold(work, replace(outgoing, on_success=on_success))
+    if work is not None and (on_success or (work.holds_events and alias is None)):
+        publishing.hold(work, outgoing)
     else:
-        publishing.enqueue([outgoing], using=alias or db.main_alias())
+        publishing.enqueue([outgoing], using=alias or own or db.main_alias())
     return outgoing.id
 
 

@@ -9,7 +9,12 @@ from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.later import Later
-from orchestrator.authoring.planning import declared_steps, limits_of, plan_steps
+from orchestrator.authoring.planning import (
+    DEFAULT_KEY_WINDOW,
+    declared_steps,
+    limits_of,
+    plan_steps,
+)
 from orchestrator.authoring.steps import Step
 from orchestrator.authoring.values import Limit
 from orchestrator.core.plan import Kind, Plan
@@ -146,6 +151,16 @@ class Definition:
             self.problems.append(
                 f"the undo of {name!r} says on_refusal=True, but a participant's refusal means "
                 "that it did nothing. Remove it."
+            )
+        if remote and "key_window" in step.options:
+            self.problems.append(
+                f"step {name!r} is remote, so key_window= belongs on the participant's @command."
+            )
+        poll, window = step.options.get("poll"), step.options.get("key_window", DEFAULT_KEY_WINDOW)
+        if poll and step.options.get("external") and poll.within > window:
+            self.problems.append(
+                f"step {name!r} polls for longer than its key_window of {window}, after which the "
+                "other service could take a poll for a new request. If not, raise key_window=."
             )
         gets_none = step.options.get("external") or remote or on_refusal
         if undo is not None and takes_result and gets_none:

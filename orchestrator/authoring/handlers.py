@@ -20,11 +20,11 @@ NAME = re.compile(r"[A-Za-z0-9_.:-]{1,100}")
 class CommandOptions(TypedDict, total=False):
     external: bool
     timeout: timedelta
+    key_window: timedelta
 
 
 class HandlerOptions(CommandOptions, total=False):
     retry: Retry
-    key_window: timedelta
 
 
 def check_service(cls: Any, base: type, methods: list[str]) -> None:

@@ -47,7 +47,7 @@ def claim(decision: Decision, trigger: Claim) -> None:
 
 def key_expired(plan: Plan, job: Job, now: float) -> bool:
     """Whether running the job again could repeat its effect."""
-    return job.doubt and plan.policy(job.ref).outlived(job.key_used_at, now)
+    return (job.doubt or job.taken_on) and plan.policy(job.ref).outlived(job.key_used_at, now)
 
 
 def hold(decision: Decision, trigger: Hold) -> None:
@@ -110,9 +110,8 @@ def _conclude(decision: Decision, job: Job, outcome: o.Outcome, *, external: boo
             reply_by = bounded(decision.now + decision.plan.policy(ref).timeout)
             decision.emit(e.CommandSent(ref, name, reply_by))
             decision.effects.append(SendCommand(job, name, data))
-        case o.AwaitCallback(within, events):
+        case o.AwaitCallback(within):
             decision.emit(e.AwaitingCallback(ref, bounded(decision.now + within)))
-            decision.publish(ref, events)
         case o.Unmet():
             decision.emit(e.Waiting(ref, job.until))
         case o.Unreached():
@@ -141,7 +140,7 @@ def _conclude(decision: Decision, job: Job, outcome: o.Outcome, *, external: boo
             note(error, doubt=external)
             give_up(decision, ref)
         case o.Expired():
-            note(EXPIRED)
+            note(EXPIRED, doubt=True)
             give_up(decision, ref)
         case o.Lost():
             note(LOST, counted=not job.shared, doubt=external)

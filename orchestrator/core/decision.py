@@ -6,7 +6,6 @@ from msgspec.structs import replace
 from orchestrator.core import events as e
 from orchestrator.core.effects import (
     Keep,
-    Publish,
     SideEffect,
     StopWaitingForLocks,
     held_events_prefix,
@@ -15,7 +14,7 @@ from orchestrator.core.effects import (
 from orchestrator.core.evolve import apply, copy
 from orchestrator.core.outcomes import Outgoing
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import Failure, Op, Phase, Ref, State
+from orchestrator.core.state import PAUSE, Failure, Op, Phase, Ref, State
 
 
 class Decision:
@@ -42,16 +41,16 @@ class Decision:
         if value is not None:
             self.effects.append(Keep(payload_name(self.state, job, "result"), value))
 
-    def publish(self, job: Ref, events: tuple[Outgoing, ...]) -> None:
-        if not events:
-            return
-        if now := tuple(event for event in events if not event.on_success):
-            self.emit(e.Published(job.step, _types(now)))
-            self.effects.append(Publish(now))
-        if later := tuple(event for event in events if event.on_success):
-            self.emit(e.Published(job.step, _types(later), on_success=True))
+    def hold_events(self, job: Ref, events: tuple[Outgoing, ...]) -> None:
+        if events:
+            self.emit(e.EventsHeld(job.step, tuple(dict.fromkeys(event.type for event in events))))
             name = f"{held_events_prefix(job.generation)}{self.state.events:010}"
-            self.effects.append(Keep(name, msgspec.json.encode(later).decode()))
+            self.effects.append(Keep(name, msgspec.json.encode(events).decode()))
+
+    def set_paused(self, paused: bool) -> None:
+        self.emit(e.PauseChanged(paused))
+        for job in [job for job in self.state.jobs.values() if job.held == PAUSE]:
+            self.emit(e.Called(job.ref))
 
     def locate(self, job: Ref, error: Failure) -> Failure:
         has_item = self.plan.by_name[job.step].fans_out and job.op is not Op.PREPARE
@@ -77,7 +76,3 @@ class Decision:
             return False
         progress = self.state.steps.get(self.plan.pivot.name)
         return progress is not None and progress.over
-
-
-def _types(events: tuple[Outgoing, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(event.type for event in events))

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from orchestrator.core.outcomes import Outgoing
 from orchestrator.core.state import Job, Ref, State, Value
 from orchestrator.core.triggers import Notice
 
@@ -70,10 +69,6 @@ class StopCommand(Value, frozen=True):
     job: Job
 
 
-class Publish(Value, frozen=True):
-    events: tuple[Outgoing, ...]
-
-
 class PublishHeld(Value, frozen=True):
     """Publish what this saga and its children kept for its success."""
 
@@ -87,7 +82,6 @@ SideEffect = (
     Keep
     | SendCommand
     | StopCommand
-    | Publish
     | PublishHeld
     | PublishTimeout
     | AskForLocks

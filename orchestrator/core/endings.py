@@ -34,20 +34,20 @@ def prepare(decision: Decision, ref: Ref, planned: o.Planned) -> None:
 def succeed(decision: Decision, ref: Ref, done: o.Done) -> None:
     job = decision.state.jobs.get(ref.id)
     if job is None or job.stray:
-        _succeed_late(decision, ref, done)
+        _succeed_late(decision, ref, done.value)
     elif ref.op is Op.UNDO:
-        _undone(decision, job, done)
+        _undone(decision, job, done.found)
     else:
         decision.emit(e.Succeeded(ref))
         decision.keep(ref, done.value)
-        decision.publish(ref, done.events)
+        decision.hold_events(ref, done.events)
 
 
 def succeed_without_result(decision: Decision, ref: Ref, error: Failure) -> None:
     """The effect happened, so it is treated as one in doubt: undone blind, or shown to a person."""
     job = decision.state.jobs.get(ref.id)
     if job is None or job.stray:
-        _succeed_late(decision, ref, o.Done())
+        _succeed_late(decision, ref, None)
         return
     decision.emit(e.AttemptFailed(ref, error, doubt=True))
     if ref.step in decision.plan.remedied:
@@ -98,18 +98,17 @@ def _look_again(decision: Decision, ref: Ref) -> None:
     decision.emit(e.FoundNothing(ref, decision.now + decision.plan.by_name[ref.step].settle))
 
 
-def _undone(decision: Decision, job: Job, done: o.Done) -> None:
-    ref, found = job.ref, done.found
+def _undone(decision: Decision, job: Job, found: bool | None) -> None:
+    ref = job.ref
     in_doubt = decision.state.steps[ref.step].unit(ref.item).effect is Effect.DOUBT
     if found is False and in_doubt and not job.second_look:
         _look_again(decision, ref)
         return
     decision.emit(e.Succeeded(ref, _VERDICTS[found] if job.blind else None))
-    decision.publish(ref, done.events)
     _catch_up(decision, ref)
 
 
-def _succeed_late(decision: Decision, ref: Ref, done: o.Done) -> None:
+def _succeed_late(decision: Decision, ref: Ref, value: str | None) -> None:
     state = decision.state
     # A saga starts over only once no action of the old generation can have an effect left.
     if ref.op is not Op.DO or ref.generation != state.generation:
@@ -117,8 +116,7 @@ def _succeed_late(decision: Decision, ref: Ref, done: o.Done) -> None:
     if state.steps[ref.step].unit(ref.item).effect is Effect.APPLIED:
         return
     decision.emit(e.SucceededLate(ref))
-    decision.keep(ref, done.value)
-    decision.publish(ref, done.events)
+    decision.keep(ref, value)
     if decision.plan.by_name[ref.step].kind is Kind.COMPENSABLE:
         _catch_up(decision, ref)
     else:

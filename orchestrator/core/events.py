@@ -60,10 +60,11 @@ class AwaitingCallback(Tagged, frozen=True):
     until: float
 
 
-class Published(Tagged, frozen=True):
+class EventsHeld(Tagged, frozen=True):
+    """They are published if the saga completes."""
+
     step: str
     types: tuple[str, ...]
-    on_success: bool = False
 
 
 class Observed(Tagged, frozen=True):
@@ -293,7 +294,7 @@ Event = (
     | AttemptStarted
     | CommandSent
     | AwaitingCallback
-    | Published
+    | EventsHeld
     | Observed
     | WentQuiet
     | TimeoutPublished

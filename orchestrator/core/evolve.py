@@ -136,7 +136,7 @@ def _attempt_started(state: State, event: e.AttemptStarted) -> None:
         called=False,
         polling=False,
         reply_by=None,
-        key_used_at=job.key_used_at if job.doubt else event.at,
+        key_used_at=job.key_used_at if job.doubt or job.taken_on else event.at,
         attempts=job.attempts + 1,
         executions=job.executions + 1,
         blind=job.blind
@@ -158,8 +158,8 @@ def _awaiting_callback(state: State, event: e.AwaitingCallback) -> None:
 
 
 @_rule
-def _published(state: State, event: e.Published) -> None:
-    state.holds_events |= event.on_success
+def _events_held(state: State, event: e.EventsHeld) -> None:
+    state.holds_events = True
 
 
 @_rule
@@ -329,7 +329,7 @@ def _intervened(state: State, event: e.Intervened) -> None:
 def _status_changed(state: State, event: e.StatusChanged) -> None:
     state.status = event.status
     if event.status in ENDED:
-        state.deadline, state.overdue, state.paused = None, False, False
+        state.deadline, state.overdue = None, False
     if event.status is Status.COMPLETED:
         state.failure = None  # a flow may get there although it had timed out
 
@@ -343,7 +343,15 @@ def _strayed(state: State, event: e.Strayed) -> None:
 
 @_rule
 def _still_pending(state: State, event: e.StillPending) -> None:
-    _change(state, event.job, holder=None, ready_at=event.ready_at, attempts=0, polling=True)
+    _change(
+        state,
+        event.job,
+        holder=None,
+        ready_at=event.ready_at,
+        attempts=0,
+        polling=True,
+        taken_on=True,
+    )
 
 
 @_rule

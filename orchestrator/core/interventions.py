@@ -6,7 +6,7 @@ from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
 from orchestrator.core.outcomes import Done
 from orchestrator.core.plan import Kind, Plan
-from orchestrator.core.state import ENDED, PAUSE, Effect, Failure, Job, Mode, Op, Ref, bounded
+from orchestrator.core.state import ENDED, Effect, Failure, Job, Mode, Op, Ref, bounded
 
 
 def cancel(decision: Decision, trigger: t.Cancel) -> None:
@@ -32,9 +32,7 @@ def pause(decision: Decision, trigger: t.Pause) -> None:
         return
     action = "pause" if trigger.paused else "resume"
     decision.emit(e.Intervened(action, trigger.reason, trigger.actor))
-    decision.emit(e.PauseChanged(trigger.paused))
-    for job in [job for job in state.jobs.values() if job.held == PAUSE]:
-        decision.emit(e.Called(job.ref))
+    decision.set_paused(trigger.paused)
 
 
 def resume(decision: Decision, trigger: t.Resume) -> None:

@@ -4,19 +4,18 @@ from orchestrator.core.state import Failure, Value
 
 
 class Outgoing(Value, frozen=True):
-    """An event that is published together with an outcome or, `on_success`, with the ending."""
+    """An event, ready for an outbox."""
 
     type: str
     key: str
     id: str
     envelope: str
-    on_success: bool = False
 
 
 class Done(Value, frozen=True):
     value: str | None = None
     found: bool | None = None  # from an undo: whether there was something to reverse
-    events: tuple[Outgoing, ...] = ()
+    events: tuple[Outgoing, ...] = ()  # from a database action: to publish if the saga completes
 
 
 class Send(Value, frozen=True):
@@ -30,7 +29,6 @@ class AwaitCallback(Value, frozen=True):
     """Another service has taken the job on, and reports within so many seconds."""
 
     within: float
-    events: tuple[Outgoing, ...] = ()
 
 
 class Unstorable(Value, frozen=True):

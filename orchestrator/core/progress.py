@@ -30,6 +30,8 @@ def advance(decision: Decision) -> None:
     if status in ENDED and state.asked_for_locks and state.parent is None:
         decision.emit(e.LocksFreed())
         decision.effects.append(FreeLocks())
+    if status in ENDED and state.paused:
+        decision.set_paused(False)  # a late signal's handler may be held
     if status is Status.COMPLETED and state.holds_events and state.parent is None:
         decision.effects.append(PublishHeld())
     decision.emit(e.StatusChanged(status))

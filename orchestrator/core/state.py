@@ -110,13 +110,14 @@ class Job(Value, frozen=True):
     error: Failure | None = None
     until: float | None = None  # when waiting or polling ends
     polling: bool = False
+    taken_on: bool = False  # a poll has heard that the other service is at work under its key
     recalled: bool = False  # its child saga has been told to cancel
     stray: bool = False  # it succeeded after the saga had acted on its failure
     held: str | None = None  # the gate at which it queues
     called: bool = False  # a gate has called it from its queue
     gates: tuple[str, ...] = ()  # those that its running attempt went through
     probe: bool = False  # its running attempt tests a half-open breaker
-    key_used_at: float = 0.0  # when its first attempt in doubt began, or else its latest
+    key_used_at: float = 0.0  # when the first attempt that may have left a trace began
     reply_by: float | None = None  # when its attempt's command times out
 
     @property
@@ -154,6 +155,7 @@ class Parent(Value, frozen=True):
     id: str
     job: Ref
     seals: int = 0  # tells this child from one that an operator's retry starts in its place
+    key: str = ""  # the root saga's, which is the whole family's business key
 
 
 class Effect(StrEnum):
@@ -250,6 +252,13 @@ class State(Struct, omit_defaults=True):
         """The error that keeps the saga from going on without a person."""
         parked = (job for job in self.jobs.values() if job.mode is Mode.PARKED)
         return next((job.error for job in parked if job.ref.op is not Op.LATE), None)
+
+    @property
+    def may_hear_late(self) -> bool:
+        """Whether an action in doubt could yet take effect."""
+        sure = (Verdict.FOUND, Verdict.BARRED)
+        units = (unit for progress in self.steps.values() for unit in progress.unusual.values())
+        return any(unit.effect is Effect.DOUBT and unit.verdict not in sure for unit in units)
 
     @property
     def wake_at(self) -> float | None:

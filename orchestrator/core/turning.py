@@ -9,10 +9,9 @@ from orchestrator.core import events as e
 from orchestrator.core.decision import Decision
 from orchestrator.core.plan import StepPlan
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref, Status, Verdict
+from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref, Status
 
 _HALTED = Failure("late_success", "held back because the pivot succeeded after all")
-_SURE = (Verdict.FOUND, Verdict.BARRED)
 # Sagas that collided must not start over in step with one another.
 _RESTART = Retry(backoff=timedelta(seconds=0.05), max_backoff=timedelta(seconds=2))
 
@@ -62,8 +61,7 @@ def start_over(decision: Decision) -> bool:
     """Begin the next generation, unless an action in doubt could still take effect under it."""
     state = decision.state
     assert state.failure is not None
-    units = (unit for progress in state.steps.values() for unit in progress.unusual.values())
-    if any(unit.effect is Effect.DOUBT and unit.verdict not in _SURE for unit in units):
+    if state.may_hear_late:
         decision.turn(replace(state.failure, restart=False))
         return False
     pause = _RESTART.pause(state.generation + 1, seed=state.id)

@@ -25,8 +25,6 @@ def publish(effects: Sequence[tuple[Change, fx.SideEffect]]) -> None:
 def _events(change: Change, effect: fx.SideEffect) -> Iterator[Outgoing]:
     saga = change.saga
     match effect:
-        case fx.Publish(events):
-            yield from events
         case fx.PublishTimeout(type, data):
             lineage = replace(change.state.origin, causation=saga.id)
             source = f"/flows/{saga.name}"

@@ -42,7 +42,11 @@ class Attempt(Work):
         self.code = self.definition.code[job.ref.step]
         self.policy = self.step.policies[job.ref.op]
         self.exit: BaseException | None = None  # a request to end the process, met in the action
-        self.owner, self.saga_id, self.business_key = self.saga.name, self.saga.id, self.saga.key
+        self.owner, self.saga_id, self.business_key = (
+            self.saga.name,
+            self.saga.id,
+            change.business_key,
+        )
         self.method, self.number = subject(job.ref), job.attempts
         self.traceparent = self.state.lineage.trace if self.state.lineage else ""
         self.is_action = job.ref.op is Op.DO

@@ -52,6 +52,10 @@ class Change:
         self._pending = state.status is Status.PENDING
         self._timings: list[Entry] = []
 
+    @property
+    def business_key(self) -> str:
+        return self.state.parent.key if self.state.parent else self.saga.key
+
     def apply(self, trigger: Trigger) -> None:
         try:
             decision = decide(self.definition.plan, self.state, trigger, self.now)

@@ -25,6 +25,7 @@ from orchestrator.transport.chains import broker_queue
 _ANSWERS: dict[str, Answer] = {
     wire.REPLY_PREFIX + answer: answer for answer in get_args(Answer) if answer != "unstorable"
 }
+_FOUND = {"true": True, "false": False}
 
 
 class Address(Value, frozen=True):
@@ -62,22 +63,30 @@ def _envelope(change: Change, command: SendCommand) -> wire.Command:
         state.origin,
     )
     assert policy.remote is not None
+    undoes = _undoes_there(change.definition, job.ref)
     return wire.Command(
         id=f"{key}/{job.executions}",
         source=f"/sagas/{saga.name}",
         type=command.name,
-        depth=lineage.depth,
+        depth=lineage.depth or None,
+        keyage=max(int(change.now - job.key_used_at), 0) or None,
         data=msgspec.Raw(command.data),
-        operation="check" if job.mode is Mode.CHECK else "undo" if job.ref.op is Op.UNDO else "do",
+        operation="check" if job.mode is Mode.CHECK else "undo" if undoes else "do",
         participant=policy.remote,
         idempotencykey=key,
-        actionkey=state.key(job.ref.action) if job.ref.op is Op.UNDO else key,
+        actionkey=state.key(job.ref.action) if undoes else key,
         replyto=broker_queue(policy.queue),
         replytoken=_token(change, command),
         **publishing.headers(
-            replace(lineage, causation=saga.id), key=saga.key, attempt=job.attempts
+            replace(lineage, causation=saga.id), key=change.business_key, attempt=job.attempts
         ),
     )
+
+
+def _undoes_there(definition: Definition, ref: Ref) -> bool:
+    """To any participant but its action's, an undo is a command like another."""
+    plan = definition.plan
+    return ref.op is Op.UNDO and plan.policy(ref).remote == plan.policy(ref.action).remote
 
 
 def address_of(token: str) -> Address:
@@ -92,7 +101,8 @@ def notice_of(reply: wire.Reply, address: Address, definition: Definition) -> Re
         why = f"{reply.type!r} is none of {', '.join(_ANSWERS)}"
         return replace(notice, error=failures.failure("invalid_reply", why))
     if answer == "done" and address.job.op is Op.UNDO:
-        return replace(notice, answer="done", found={"true": True, "false": False}.get(text))
+        says = _undoes_there(definition, address.job)
+        return replace(notice, answer="done", found=_FOUND.get(text) if says else None)
     try:
         if answer == "done":
             codec = definition.code[address.job.step].result

@@ -1,16 +1,16 @@
 """Applying a participant's reply. One that is dropped here is asked for again."""
 
 import logging
-
-from msgspec.structs import replace
+from contextlib import suppress
 
 from orchestrator.authoring import registry
 from orchestrator.execution import remote, transitions
 from orchestrator.execution.dispatch import dispatch
-from orchestrator.execution.results import without_secrets
+from orchestrator.execution.results import masking_secrets_of
+from orchestrator.messaging import relay
 from orchestrator.messaging.handling import UNREADABLE
 from orchestrator.store import db, sagas
-from orchestrator.transport import wire
+from orchestrator.transport import sender, wire
 
 logger = logging.getLogger("orchestrator")
 
@@ -24,13 +24,20 @@ def take(reply: wire.Reply) -> None:
         logger.error("A reply was dropped: its replytoken is not the one from its command.")
         return
     saga = db.patiently(lambda: sagas.by_id(address.saga), seconds=_PATIENCE)
-    definition = saga and registry.runnable().get(saga.shape)
-    step = definition and definition.plan.by_name.get(address.job.step)
+    definition = registry.runnable().get(saga.shape) if saga and not saga.pruned else None
+    step = definition.plan.by_name.get(address.job.step) if definition else None
     if not (saga and definition and step and step.policies[address.job.op].remote):
         logger.warning("A reply was dropped: saga %s has no such remote step here.", address.saga)
+        if saga is not None and saga.pruned:
+            _acknowledge(reply)
         return
-    notice = remote.notice_of(reply, address, definition)
-    if notice.error is not None:
-        notice = replace(notice, error=without_secrets(notice.error, saga, definition))
-    steer = transitions.applying(saga.id, notice)
+    with masking_secrets_of(saga, definition):
+        steer = transitions.applying(saga.id, remote.notice_of(reply, address, definition))
     dispatch(db.patiently(lambda: transitions.transact([saga.id], steer), seconds=_PATIENCE))
+    _acknowledge(reply)
+
+
+def _acknowledge(reply: wire.Reply) -> None:
+    if reply.receipt is not None:
+        with suppress(sender.Unreachable):
+            relay.acknowledge(reply.receipt)

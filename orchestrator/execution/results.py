@@ -1,17 +1,15 @@
 """Reading steps' results, for steps and for callers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import msgspec
-from msgspec.structs import replace
 
-from orchestrator.authoring.codec import Codec
+from orchestrator import scope
 from orchestrator.authoring.definition import Definition
-from orchestrator.authoring.secrets import secrets_in
 from orchestrator.core.effects import payload_name, signal_name
-from orchestrator.core.masking import masked
 from orchestrator.core.state import Effect, Failure, Op, Phase, Ref, State
 from orchestrator.errors import NoResult
 from orchestrator.store import payloads
@@ -135,18 +133,17 @@ class Results:
         return payload_name(self._state, Ref(step, Op.DO, place, self._state.generation), part)
 
 
-def without_secrets(error: Failure, saga: Saga, definition: Definition) -> Failure:
-    """For an error from another service, which may quote whatever the saga has sent it."""
-    state = saga.state()
-    results = Results(definition, state, Values(saga.id))
-    stored: list[tuple[Codec, str | None]] = [(definition.input, saga.input)]
-    for name, progress in state.steps.items():
-        if (codec := definition.code[name].result).has_secrets:
-            stored += [(codec, text) for text in results.stored(name, list(range(progress.begun)))]
-    known = {
-        secret
-        for codec, text in stored
-        if text and codec.has_secrets and not saga.pruned
-        for secret in secrets_in(codec.load(text), codec.annotation)
-    }
-    return replace(error, code=masked(error.code, known), message=masked(error.message, known))
+@contextmanager
+def masking_secrets_of(saga: Saga, definition: Definition) -> Iterator[None]:
+    """For reading another service's error, which may quote whatever the saga has sent it."""
+    state, token = saga.state(), scope.current.set(scope.Scope())
+    try:
+        results = Results(definition, state, Values(saga.id))
+        definition.input.entrust(saga.input)
+        for name, progress in state.steps.items():
+            if (codec := definition.code[name].result).has_secrets:
+                for text in results.stored(name, list(range(progress.begun))):
+                    codec.entrust(text)
+        yield
+    finally:
+        scope.current.reset(token)

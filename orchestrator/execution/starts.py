@@ -35,7 +35,7 @@ def draft(
 def draft_child(definition: Definition, parent: Change, start: StartChild) -> Change:
     change = _blank(definition, start.key, start.input, parent.saga.priority, start.child)
     change.saga.root = parent.saga.root
-    above = Parent(parent.saga.id, start.job, start.seals)
+    above = Parent(parent.saga.id, start.job, start.seals, parent.business_key)
     lineage = replace(parent.state.origin, causation=parent.saga.id)
     change.apply(Start(start.child, above, parent.state.locks, lineage=lineage))
     return change

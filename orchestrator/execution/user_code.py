@@ -29,7 +29,7 @@ def call(attempt: Attempt) -> o.Done | o.AwaitCallback:
     """`act` for an external job."""
     value = _invoke(attempt)
     if isinstance(value, Callback) and attempt.job.ref.op is Op.DO:
-        return o.AwaitCallback(value.within.total_seconds(), attempt.outgoing)
+        return o.AwaitCallback(value.within.total_seconds())
     return _done(attempt, value)
 
 
@@ -55,16 +55,16 @@ def _invoke(attempt: Attempt) -> Any:
 
 
 def _done(attempt: Attempt, value: Any) -> o.Done:
-    op, events = attempt.job.ref.op, publishing.held(attempt)
+    op = attempt.job.ref.op
     if isinstance(value, Later):
         raise TypeError(
             f"{attempt.method} returned a {type(value).__name__}. A Command needs remote=, and a "
             "Callback the action of an external=True step."
         )
     if op is Op.DO:
-        return o.Done(_stored(attempt, value), None, events)
+        return o.Done(_stored(attempt, value), None, publishing.held(attempt))
     says = op is Op.UNDO and attempt.step.policy.external and attempt.policy.external
-    return o.Done(None, value if says and isinstance(value, bool) else None, events)
+    return o.Done(None, value if says and isinstance(value, bool) else None)
 
 
 def check(attempt: Attempt) -> o.Done | o.Absent:

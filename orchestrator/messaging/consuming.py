@@ -119,11 +119,9 @@ class Consumer:
             inboxes.serialize(name, using=self._using)
             self._remove([work.row for work, outcome in finished if isinstance(outcome, o.Done)])
             updates = [_leased(work.row, work.row.holder, lease) for work in running]
-            updates += [
-                self._concluded(work.row, outcome)
-                for work, outcome in finished
-                if not isinstance(outcome, o.Done)
-            ]
+            for work, outcome in finished:
+                if not isinstance(outcome, o.Done):
+                    updates += self._concluded(work.row, outcome)
             inboxes.update(updates, using=self._using)
             if claiming:
                 return self._claim(lease)
@@ -144,7 +142,7 @@ class Consumer:
             if row.type not in subscription.routes:
                 updates.append(self._parked(row, _why_unhandled(row)))
             elif row.status == "running":
-                updates.append(self._concluded(row, o.Lost()))
+                updates += self._concluded(row, o.Lost())
             else:
                 ready.append(row)
         chosen = self._choose(ready)
@@ -167,13 +165,16 @@ class Consumer:
         local = [row for row in ready if not routes[row.type].policy.external]
         return local + calls[: options().concurrent_calls]
 
-    def _concluded(self, row: inboxes.Row, outcome: o.Outcome) -> inboxes.Update:
+    def _concluded(self, row: inboxes.Row, outcome: o.Outcome) -> list[inboxes.Update]:
         policy = self._subscription.routes[row.type].policy
         tries, pause = handling.conclude(row.tries, outcome, policy, seed=row.record)
-        if pause is None:
-            assert tries.error is not None
-            return self._parked(replace(row, tries=tries), tries.error)
-        return inboxes.Update(row.id, row.holder, "ready", tries, pause)
+        if pause is not None:
+            return [inboxes.Update(row.id, row.holder, "ready", tries, pause)]
+        if records.read(row.record, using=self._using):
+            self._remove([row])  # its last attempt committed unheard
+            return []
+        assert tries.error is not None
+        return [self._parked(replace(row, tries=tries), tries.error)]
 
     def _parked(self, row: inboxes.Row, error: Failure) -> inboxes.Update:
         logger.error(

@@ -32,7 +32,7 @@ class MessageContext:
         self.correlation_id = envelope.lineage.correlation
         self.causation_id = envelope.causationid
         #: How many events led here.
-        self.depth = envelope.depth
+        self.depth = envelope.lineage.depth
         self.attempt = work.number
 
     @property

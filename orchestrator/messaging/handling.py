@@ -19,7 +19,7 @@ from orchestrator.store import inboxes
 from orchestrator.store.transactions import Series
 from orchestrator.transport import wire
 
-ENVELOPE = msgspec.json.Decoder(wire.Envelope)
+ENVELOPE = msgspec.json.Decoder(wire.Envelope, strict=False)  # CloudEvents allows "1" for 1
 UNREADABLE = (msgspec.MsgspecError, ValueError, TypeError, ArithmeticError, RecursionError)
 
 
@@ -39,7 +39,7 @@ class Handling(MessageWork):
         self.idempotency_key = row.record
 
     def execute(self, series: Series) -> o.Outcome:
-        depth, limit = self.envelope.depth, options().max_event_depth
+        depth, limit = self.envelope.lineage.depth, options().max_event_depth
         # A person's replay lets it through. If it is a cycle, the next event stops again.
         if depth > limit and self.row.tries.executions == 1:
             why = f"{depth} events led here, each caused by the last, and the limit is {limit}"
@@ -60,7 +60,8 @@ class Handling(MessageWork):
         try:
             if self.policy.external:
                 barrier.began = True
-                self.invoke(handler.method, self.subscription.cls(self), event)
+                with publishing.holding(self):
+                    self.invoke(handler.method, self.subscription.cls(self), event)
                 barrier.commit(self._publish_held)
             else:
                 barrier.commit(partial(self._call, handler.method, event))

@@ -1,8 +1,10 @@
 """Putting events into a database's outbox."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
+from uuid import NAMESPACE_URL, uuid5
 
 import msgspec
 
@@ -25,15 +27,26 @@ def headers(lineage: Lineage, *, key: str, attempt: int) -> dict[str, Any]:
         "datacontenttype": "application/json",
         "correlationid": lineage.correlation,
         "causationid": lineage.causation or None,
-        "attempt": attempt,
+        "attempt": attempt or None,
         "traceparent": lineage.trace or None,
     }
 
 
 def draft(
-    type: str, data: str, *, key: str, source: str, lineage: Lineage, attempt: int = 0
+    type: str,
+    data: str,
+    *,
+    key: str,
+    source: str,
+    lineage: Lineage,
+    work: scope.Scope | None = None,
 ) -> Outgoing:
-    event_id = str(ids.new_id())
+    event_id, attempt = str(ids.new_id()), work.number if work else 0
+    if work is not None and work.policy.external:
+        # Its next attempt publishes this again, and subscribers drop the repeat by its id.
+        name = db.as_json([source, work.lineage.causation, type, key, data])
+        work.drafted += (same := str(uuid5(NAMESPACE_URL, name)),)
+        event_id = str(uuid5(NAMESPACE_URL, f"{same} {work.drafted.count(same)}"))
     if not lineage.correlation:
         lineage = msgspec.structs.replace(lineage, correlation=event_id)
     envelope = wire.Envelope(
@@ -70,6 +83,15 @@ def hold(work: scope.Scope, event: Outgoing) -> None:
     if work.policy.db is not None:
         # Django drops a hook with the savepoint that it was added in, and the event goes with it.
         db.after_commit(lambda: None, using=work.policy.db, label=event.id)
+
+
+@contextmanager
+def holding(work: scope.Scope) -> Iterator[None]:
+    work.holds_events = True
+    try:
+        yield
+    finally:
+        work.holds_events = False
 
 
 def held(work: scope.Scope) -> tuple[Outgoing, ...]:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 
+import msgspec
 from msgspec import Raw
 
 from orchestrator.conf import options
@@ -48,15 +49,23 @@ def send_due(using: str, *, seconds: float = 5.0) -> int:
 def _messages(rows: list[deliveries.Row], using: str) -> Iterator[tuple[str, str]]:
     lines: dict[str, dict[str, list[deliveries.Row]]] = {}
     for row in rows:
-        if row.subscriber:
+        if row.subscriber == deliveries.REPLIES:
+            reply = msgspec.json.decode(row.body, type=wire.Reply)
+            reply.receipt = _receipt([row], using)
+            yield wire.REPLY_TASK, db.as_json(reply)
+        elif row.subscriber:
             lines.setdefault(row.subscriber, {}).setdefault(row.key, []).append(row)
         else:
             yield wire.COMMAND_TASK, row.body
     for subscriber, by_key in lines.items():
         for batch in _packed(by_key.values()):
-            receipt = wire.Receipt(broker_queue(""), using, [(r.id, r.message_id) for r in batch])
+            name, receipt = subscriber.partition("@")[0], _receipt(batch, using)
             events = [Raw(row.body) for row in batch]
-            yield wire.EVENTS_TASK, db.as_json(wire.Batch(subscriber, events, receipt))
+            yield wire.EVENTS_TASK, db.as_json(wire.Batch(name, events, receipt))
+
+
+def _receipt(rows: list[deliveries.Row], using: str) -> wire.Receipt:
+    return wire.Receipt(broker_queue(""), using, [(row.id, row.message_id) for row in rows])
 
 
 def _packed(lines: Iterable[list[deliveries.Row]]) -> Iterator[list[deliveries.Row]]:

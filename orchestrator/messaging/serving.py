@@ -16,14 +16,15 @@ from orchestrator.authoring import participants
 from orchestrator.authoring.participants import Service
 from orchestrator.conf import options
 from orchestrator.core import outcomes as o
+from orchestrator.core.attempts import EXPIRED
 from orchestrator.core.state import Failure
 from orchestrator.errors import Rejected, TryAgain
-from orchestrator.messaging import publishing
+from orchestrator.messaging import publishing, relay
 from orchestrator.messaging.context import MessageWork
 from orchestrator.messaging.handling import UNREADABLE
 from orchestrator.running import barrier, failures
 from orchestrator.running.crew import Crew
-from orchestrator.store import calls, db, ids, records
+from orchestrator.store import calls, db, deliveries, ids, records
 from orchestrator.store.transactions import Series
 from orchestrator.transport import sender, wire
 
@@ -61,7 +62,7 @@ class Serving(MessageWork):
         self.owner = service.cls.name
         self.method = command.type
         self.take(command)
-        self.number = command.attempt
+        self.number = command.attempt or 0
         self.idempotency_key = command.idempotencykey
         self.saga_id = command.idempotencykey.partition(":")[0]
         self.calling = False
@@ -76,8 +77,12 @@ class Serving(MessageWork):
 
     def _decide(self, series: Series, own: barrier.Barrier) -> o.Outcome:
         key, operation = self.idempotency_key, self.envelope.operation
-        if self.service.is_undo and operation != "undo":
-            why = f"{self.method!r} is an undo, so a saga can send it only from an undo"
+        if self.service.is_undo != (operation == "undo"):
+            why = (
+                f"{self.method!r} is an undo, so a saga can send it only to undo its command"
+                if self.service.is_undo
+                else f"{self.method!r} was sent as an undo, so declare it with @<command>.undo"
+            )
             return o.Refused(Failure("invalid_command", why))
         if recorded := own.recorded():
             return self._unless_in_doubt(recorded, key)
@@ -106,6 +111,8 @@ class Serving(MessageWork):
     def _call_out(self, own: barrier.Barrier, result: object) -> o.Outcome:
         """The call is noted before it is made, since no record can commit together with it."""
         key, using, origin = self.idempotency_key, self.using, self.envelope.replyto
+        if self._in_doubt(key) and self.policy.outlived(self._key_used_at(), time.time()):
+            return o.GaveUp(EXPIRED)
         if not calls.begin(key, origin, using=using):
             return o.Unreached()  # a copy of this command is being carried out, and will reply
         # An undo seals the record and then looks for calls, so one of the two sees the other.
@@ -114,7 +121,8 @@ class Serving(MessageWork):
             return self._unless_in_doubt(recorded, key)
         self.calling = own.began = True
         try:
-            done = self._act(result)
+            with publishing.holding(self):
+                done = self._act(result)
         except Rejected as refusal:
             refused = o.Refused(failures.refusal(refusal))
             with db.transaction(using):
@@ -131,11 +139,21 @@ class Serving(MessageWork):
         looks_again = self.service.is_undo and done.value == "false"
         with db.transaction(using):
             calls.end(key, harmless=looks_again, using=using)
-            if not looks_again and records.overwrite(
-                key, *barrier.stored(done), origin, using=using
-            ):
+            if not looks_again:
+                if records.overwrite(key, *barrier.stored(done), origin, using=using):
+                    self._reply_until_heard(done)
                 publishing.enqueue(self.outgoing, using=using)
         return done
+
+    def _key_used_at(self) -> float:
+        return (self.envelope.timestamp or time.time()) - (self.envelope.keyage or 0)
+
+    def _reply_until_heard(self, done: o.Done) -> None:
+        """Its undo has come and gone, so the saga will not ask again."""
+        reply, command = _reply_to(self.envelope, done), self.envelope
+        assert reply is not None
+        deliveries.add_reply(command.replyto, reply.id, db.as_json(reply), using=self.using)
+        relay.after_commit(self.using)
 
     def _act(self, result: object) -> o.Done:
         service = self.service
@@ -148,7 +166,7 @@ class Serving(MessageWork):
         value = self.invoke(service.method, service.cls(self), *arguments)
         if self.envelope.operation == "undo":
             found = value if isinstance(value, bool) else None
-            return o.Done(db.as_json(found if self.policy.external else service.is_undo or None))
+            return o.Done(db.as_json(found if self.policy.external else True))
         try:
             return o.Done(service.result.dump(value, what=f"The result of {self.method!r}"))
         except Exception as error:
@@ -156,6 +174,14 @@ class Serving(MessageWork):
 
 
 def reply(command: wire.Command, outcome: o.Outcome) -> None:
+    try:
+        if (message := _reply_to(command, outcome)) is not None:
+            sender.post(wire.REPLY_TASK, command.replyto, db.as_json(message))
+    except sender.Unreachable as error:
+        logger.warning("The reply to %s waits for its next copy: %s", command.id, error)
+
+
+def _reply_to(command: wire.Command, outcome: o.Outcome) -> wire.Reply | None:
     data: object
     match outcome:
         case o.Done(value):
@@ -171,8 +197,8 @@ def reply(command: wire.Command, outcome: o.Outcome) -> None:
         case o.Errored(error):
             answer, data = "error", wire.Problem(error.code, error.message)
         case _:
-            return  # an outage, or a copy's turn: the saga repeats its command and loses no attempt
-    message = wire.Reply(
+            return None  # an outage, or a copy's turn: the saga repeats its command
+    return wire.Reply(
         specversion="1.0",
         id=str(ids.new_id()),
         source=f"/queues/{command.participant}",
@@ -180,7 +206,3 @@ def reply(command: wire.Command, outcome: o.Outcome) -> None:
         replytoken=command.replytoken,
         data=Raw(db.as_json(data)),
     )
-    try:
-        sender.post(wire.REPLY_TASK, command.replyto, db.as_json(message))
-    except sender.Unreachable as error:
-        logger.warning("The reply to %s waits for its next copy: %s", command.id, error)

@@ -170,7 +170,6 @@ class Migration(migrations.Migration):
                     "pk",
                     models.CompositePrimaryKey(
                         "type",
-                        "queue",
                         "subscriber",
                         blank=True,
                         editable=False,
@@ -229,7 +228,7 @@ class Migration(migrations.Migration):
                 "db_table": "orchestrator_delivery",
                 "default_permissions": (),
                 "indexes": [
-                    models.Index(fields=["key", "subscriber", "queue", "id"], name="delivery_line"),
+                    models.Index(fields=["key", "subscriber", "id"], name="delivery_line"),
                     models.Index(
                         condition=models.Q(("due_at__isnull", False)),
                         fields=["queue", "due_at"],

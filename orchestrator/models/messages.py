@@ -21,7 +21,7 @@ class Delivery(models.Model):
         db_table = "orchestrator_delivery"
         default_permissions = ()
         indexes = [
-            models.Index(fields=["key", "subscriber", "queue", "id"], name="delivery_line"),
+            models.Index(fields=["key", "subscriber", "id"], name="delivery_line"),
             models.Index(
                 fields=["queue", "due_at"], name="delivery_due", condition=Q(due_at__isnull=False)
             ),
@@ -47,7 +47,7 @@ class Stream(models.Model):
 class Subscription(models.Model):
     """A subscriber in another code base has asked for a type of event."""
 
-    pk = models.CompositePrimaryKey("type", "queue", "subscriber")
+    pk = models.CompositePrimaryKey("type", "subscriber")
     type = models.TextField()
     queue = models.TextField()
     subscriber = models.TextField()

@@ -28,7 +28,7 @@ def install() -> None:
 
     def make(*args: Any, **kwargs: Any) -> logging.LogRecord:
         record = inner(*args, **kwargs)
-        if (work := scope.current.get()) is not None:
+        if (work := scope.current.get()) is not None and work.owner:
             _annotate(record, work)
         return record
 

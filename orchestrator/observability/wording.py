@@ -125,10 +125,8 @@ def _about_saga(event: e.Event) -> str:
             return f"{event.name} {what}{signature(event.reason, event.actor)}"
         case e.Extended():
             return "has a new deadline"
-        case e.Published() if event.on_success:
+        case e.EventsHeld():
             return f"{event.step} will publish {_listed(event.types)} on success"
-        case e.Published():
-            return f"{event.step} published {_listed(event.types)}"
         case e.Observed():
             return f"{event.type} from {event.source}" + (
                 f" ({event.failure})" if event.failure else ""

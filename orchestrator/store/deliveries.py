@@ -12,10 +12,15 @@ from orchestrator.store import db
 _WINDOW = 16
 _RELAY_LOCK = int.from_bytes(b"relay")
 
+#: The `subscriber` of a participant's reply that is repeated until it is acknowledged.
+REPLIES = "(replies)"
+
+# A range, where `=` would let Postgres walk the primary key whenever one key has most rows.
 _FRONT = f"""
     SELECT id, due_at FROM orchestrator_delivery
-    WHERE queue = line.queue AND subscriber = line.subscriber AND key = line.key
-    ORDER BY id LIMIT {_WINDOW}
+    WHERE (key, subscriber) >= (line.key, line.subscriber)
+      AND (key, subscriber) <= (line.key, line.subscriber)
+    ORDER BY key, subscriber, id LIMIT {_WINDOW}
 """
 
 
@@ -78,6 +83,30 @@ def add_commands(commands: Sequence[tuple[str, str, str]]) -> None:
     )
 
 
+def add_reply(queue: str, reply_id: str, body: str, *, using: str) -> None:
+    db.run(
+        f"""
+        INSERT INTO orchestrator_delivery (
+            queue, subscriber, key, message_id, body, created_at, due_at)
+        VALUES (%(queue)s, '{REPLIES}', %(id)s, %(id)s, %(body)s, now(), now())
+        """,
+        {"queue": queue, "id": reply_id, "body": body},
+        using=using,
+    )
+
+
+def move(subscriber: str, queue: str, *, using: str) -> None:
+    """Follow a subscriber to its new queue."""
+    with db.transaction(using):
+        serialize(using=using)
+        db.run(
+            "UPDATE orchestrator_delivery SET queue = %(queue)s, sends = 0 "
+            "WHERE subscriber = %(name)s AND queue <> %(queue)s",
+            {"name": subscriber, "queue": queue},
+            using=using,
+        )
+
+
 def remove_commands(reply_tokens: Sequence[str]) -> None:
     serialize(using=None)
     sql = "DELETE FROM orchestrator_delivery WHERE subscriber = '' AND key = ANY(%(keys)s)"
@@ -109,26 +138,30 @@ def queues_due(*, using: str) -> list[str]:
 
 
 def take_due(queue: str, *, limit: int, resend_after: float, using: str) -> list[Row]:
-    """What to send now, oldest first. It falls due again unless it is answered."""
+    """What to send now, oldest first. It falls due again unless it is answered.
+
+    After eight sends that is seldom, so that a subscriber that is gone slows no other.
+    """
     with db.transaction(using):
         serialize(using=using)
         rows = db.fetch(
             f"""
             WITH due AS (
-                SELECT id, queue, subscriber, key FROM orchestrator_delivery
+                SELECT id, subscriber, key FROM orchestrator_delivery
                 WHERE queue = %(queue)s AND due_at <= statement_timestamp()
                 ORDER BY due_at LIMIT %(limit)s
             ), front AS (
                 SELECT f.id, bool_or(f.due_at <= statement_timestamp())
                     OVER (PARTITION BY line.subscriber, line.key) AS wanted
-                FROM (SELECT DISTINCT queue, subscriber, key FROM due) AS line,
+                FROM (SELECT DISTINCT subscriber, key FROM due) AS line,
                     LATERAL ({_FRONT}) AS f
             ), resting AS (
                 UPDATE orchestrator_delivery SET due_at = NULL
                 WHERE id = ANY(ARRAY(SELECT id FROM due EXCEPT SELECT id FROM front))
             )
             UPDATE orchestrator_delivery SET sends = sends + 1,
-                due_at = statement_timestamp() + least(sends + 1, 2) * %(pause)s * interval '1s'
+                due_at = statement_timestamp() + %(pause)s * interval '1s'
+                    * CASE WHEN sends < 8 THEN least(sends + 1, 2) ELSE 15 END
             WHERE id = ANY(ARRAY(SELECT id FROM front WHERE wanted))
             RETURNING id, subscriber, key, message_id, body
             """,
@@ -146,7 +179,7 @@ def acknowledge(rows: Iterable[tuple[int, str]], *, using: str) -> int:
             """
             DELETE FROM orchestrator_delivery d USING json_array_elements(%(rows)s::json) AS r
             WHERE d.id = (r->>0)::bigint AND d.message_id = r->>1 AND d.subscriber <> ''
-            RETURNING queue, subscriber, key
+            RETURNING subscriber, key
             """,
             {"rows": db.as_json(list(rows))},
             using=using,
@@ -155,8 +188,8 @@ def acknowledge(rows: Iterable[tuple[int, str]], *, using: str) -> int:
             f"""
             UPDATE orchestrator_delivery SET due_at = statement_timestamp() WHERE id = ANY(ARRAY(
                 SELECT f.id FROM (
-                    SELECT l->>0, l->>1, l->>2 FROM json_array_elements(%(lines)s::json) AS l
-                ) AS line(queue, subscriber, key), LATERAL ({_FRONT}) AS f
+                    SELECT l->>0, l->>1 FROM json_array_elements(%(lines)s::json) AS l
+                ) AS line(subscriber, key), LATERAL ({_FRONT}) AS f
                 WHERE f.due_at IS NULL))
             """,
             {"lines": db.as_json(list(set(lines)))},

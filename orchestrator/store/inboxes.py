@@ -73,13 +73,16 @@ def add(subscriber: str, events: Sequence[tuple[str, str, str, str]], *, using: 
 
 def advance(subscriber: str, keys: Collection[str], *, using: str) -> None:
     """Let the first in each of these lines go next."""
+    # A range, where `=` would let Postgres walk the primary key whenever one key has most rows.
     if keys:
         db.run(
             """
             UPDATE orchestrator_inbox SET status = 'ready', due_at = statement_timestamp()
             WHERE status = 'behind' AND id = ANY(ARRAY(
-                SELECT (SELECT min(id) FROM orchestrator_inbox
-                    WHERE subscriber = %(subscriber)s AND key = line)
+                SELECT (SELECT id FROM orchestrator_inbox
+                    WHERE (subscriber, key) >= (%(subscriber)s, line)
+                      AND (subscriber, key) <= (%(subscriber)s, line)
+                    ORDER BY subscriber, key, id LIMIT 1)
                 FROM json_array_elements_text(%(keys)s::json) AS line))
             """,
             {"subscriber": subscriber, "keys": db.as_json(list(keys))},
@@ -142,20 +145,21 @@ def remove(ids: Collection[int], *, using: str) -> None:
         db.run(sql, {"ids": db.array(ids)}, using=using)
 
 
-def discard(subscriber: str, key: str, *, using: str) -> int:
+def discard(subscriber: str, key: str, *, whole_line: bool = False, using: str) -> int:
     """Drop a line's dead letter. Its record shuts out a repeat, and an attempt still alive."""
     rows = db.fetch(
         """
         WITH dropped AS (
             DELETE FROM orchestrator_inbox
-            WHERE subscriber = %(subscriber)s AND key = %(key)s AND status = 'dead' RETURNING record
+            WHERE subscriber = %(subscriber)s AND key = %(key)s AND (status = 'dead' OR %(all)s)
+            RETURNING record
         ), sealed AS (
             INSERT INTO orchestrator_idempotency_record (key, outcome, value, created_at)
             SELECT record, 'abandoned', '', statement_timestamp() FROM dropped
             ON CONFLICT DO NOTHING)
         SELECT FROM dropped
         """,
-        {"subscriber": subscriber, "key": key},
+        {"subscriber": subscriber, "key": key, "all": whole_line},
         using=using,
     )
     advance(subscriber, [key], using=using)

@@ -82,25 +82,21 @@ def kinds_without(flag: Flag) -> list[Kind]:
     return [kind for (kind,) in rows]
 
 
-def take(kind: Kind, flag: Flag) -> list[tuple[str, str, str, str, str, datetime]]:
-    """Set the flag where it is unset. Returns (subject, name, key, step, code, since)."""
+def without(kind: Kind, flag: Flag) -> list[tuple[str, str, str, str, str, datetime]]:
+    """(subject, name, key, step, code, since)."""
     return db.fetch(
         f"""
-        WITH taken AS (
-            UPDATE orchestrator_incident SET {flag} = true WHERE (kind, subject) IN (
-                SELECT kind, subject FROM orchestrator_incident
-                WHERE kind = %(kind)s AND NOT {flag} FOR UPDATE SKIP LOCKED)
-            RETURNING *)
-        SELECT subject, taken.name, coalesce(s.key, ''), step, code, since
-        FROM taken LEFT JOIN orchestrator_saga s ON s.id = taken.saga_id ORDER BY since, subject
+        SELECT subject, i.name, coalesce(s.key, ''), step, code, since
+        FROM orchestrator_incident i LEFT JOIN orchestrator_saga s ON s.id = i.saga_id
+        WHERE kind = %(kind)s AND NOT {flag} ORDER BY since, subject
         """,
         {"kind": kind},
     )
 
 
-def give_back(kind: Kind, flag: Flag, subjects: Sequence[str]) -> None:
+def set_flag(kind: Kind, flag: Flag, subjects: Sequence[str]) -> None:
     db.run(
-        f"UPDATE orchestrator_incident SET {flag} = false "
-        "WHERE kind = %(kind)s AND subject = ANY(%(subjects)s)",
-        {"kind": kind, "subjects": list(subjects)},
+        f"UPDATE orchestrator_incident SET {flag} = true WHERE kind = %(kind)s "
+        "AND subject IN (SELECT json_array_elements_text(%(subjects)s::json))",
+        {"kind": kind, "subjects": db.as_json(subjects)},
     )

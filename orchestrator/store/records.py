@@ -34,20 +34,18 @@ def commit_with(series: Series, key: str, outcome: str, value: str, origin: str)
 
 
 def overwrite(key: str, outcome: str, value: str, origin: str, *, using: str) -> bool:
-    """Write a record, or replace one that says "abandoned": an external effect is a fact."""
-    return bool(
-        db.run(
-            """
-            INSERT INTO orchestrator_idempotency_record AS r (
-                key, outcome, value, origin, created_at)
-            VALUES (%(key)s, %(outcome)s, %(value)s, %(origin)s, statement_timestamp())
-            ON CONFLICT (key) DO UPDATE SET outcome = excluded.outcome, value = excluded.value
-            WHERE r.outcome = 'abandoned'
-            """,
-            {"key": key, "outcome": outcome, "value": value, "origin": origin},
-            using=using,
-        )
+    """Write a record of an external effect, which is a fact. Returns whether it was "abandoned"."""
+    rows = db.fetch(
+        """
+        INSERT INTO orchestrator_idempotency_record AS r (key, outcome, value, origin, created_at)
+        VALUES (%(key)s, %(outcome)s, %(value)s, %(origin)s, statement_timestamp())
+        ON CONFLICT (key) DO UPDATE SET outcome = excluded.outcome, value = excluded.value
+        WHERE r.outcome = 'abandoned' RETURNING xmax <> 0
+        """,
+        {"key": key, "outcome": outcome, "value": value, "origin": origin},
+        using=using,
     )
+    return any(replaced for (replaced,) in rows)
 
 
 def read(key: str, *, using: str) -> tuple[str, str] | None:

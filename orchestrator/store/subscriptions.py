@@ -12,11 +12,12 @@ def renew(subscriber: str, queue: str, types: Sequence[str], *, using: str) -> N
         """
         WITH dropped AS (
             DELETE FROM orchestrator_subscription
-            WHERE subscriber = %(name)s AND queue = %(queue)s AND type <> ALL(%(types)s::text[])
+            WHERE subscriber = %(name)s AND type <> ALL(%(types)s::text[])
               AND seen_at < statement_timestamp() - interval '2 minutes')
         INSERT INTO orchestrator_subscription (type, queue, subscriber, seen_at)
         SELECT unnest(%(types)s::text[]), %(queue)s, %(name)s, statement_timestamp()
-        ON CONFLICT (type, queue, subscriber) DO UPDATE SET seen_at = excluded.seen_at
+        ON CONFLICT (type, subscriber) DO UPDATE
+        SET seen_at = excluded.seen_at, queue = excluded.queue
         """,
         {"name": subscriber, "queue": queue, "types": sorted(set(types))},
         using=using,
@@ -26,8 +27,9 @@ def renew(subscriber: str, queue: str, types: Sequence[str], *, using: str) -> N
 def listed(*, using: str) -> list[tuple[str, str, list[str], datetime]]:
     """(subscriber, queue, types, when it last announced itself)."""
     return db.fetch(
-        "SELECT subscriber, queue, array_agg(type ORDER BY type), max(seen_at) "
-        "FROM orchestrator_subscription GROUP BY 1, 2 ORDER BY 1, 2",
+        "SELECT subscriber, (array_agg(queue ORDER BY seen_at DESC))[1], "
+        "array_agg(type ORDER BY type), max(seen_at) "
+        "FROM orchestrator_subscription GROUP BY 1 ORDER BY 1",
         using=using,
     )
 

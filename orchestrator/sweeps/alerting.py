@@ -1,7 +1,7 @@
 """Raises each incident's alert once. Those that come together share one."""
 
 import logging
-from datetime import timedelta
+from collections.abc import Callable
 
 from orchestrator.conf import options
 from orchestrator.observability import alerts
@@ -13,24 +13,22 @@ logger = logging.getLogger("orchestrator")
 def raise_alerts() -> None:
     incidents.find_in_sagas()
     for kind in incidents.kinds_without("signalled"):
-        if (alert := _take(kind, "signalled")).incidents:
-            alerts.announce(alert)
-    if (interval := options().alert_mail_interval) is not None:
-        for kind in incidents.kinds_without("mailed"):
-            _mail(kind, interval)
-
-
-def _mail(kind: incidents.Kind, interval: timedelta) -> None:
-    if sweeps.begin(f"mail:{kind}", unless_within=interval, outage=interval) is None:
-        return  # these go out with the next mail
-    if not (alert := _take(kind, "mailed")).incidents:
+        _send(kind, "signalled", alerts.announce)
+    if (interval := options().alert_mail_interval) is None:
         return
+    for kind in incidents.kinds_without("mailed"):
+        # Those that come sooner go out with the next mail.
+        if sweeps.begin(f"mail:{kind}", unless_within=interval, outage=interval) is not None:
+            _send(kind, "mailed", alerts.mail)
+
+
+def _send(kind: incidents.Kind, flag: incidents.Flag, send: Callable[[alerts.Alert], None]) -> None:
+    """The flag is set last, so that a crash repeats an alert rather than losing it."""
+    found = tuple(alerts.Incident(*row) for row in incidents.without(kind, flag))
     try:
-        alerts.mail(alert)
+        if found:
+            send(alerts.Alert(kind, found))
     except Exception as error:
-        logger.error("The mail %r could not be sent, and will be: %r", alert.headline, error)
-        incidents.give_back(kind, "mailed", [incident.id for incident in alert.incidents])
-
-
-def _take(kind: incidents.Kind, flag: incidents.Flag) -> alerts.Alert:
-    return alerts.Alert(kind, tuple(alerts.Incident(*row) for row in incidents.take(kind, flag)))
+        logger.error("An alert (%s) could not be %s, and will be later: %r", kind, flag, error)
+    else:
+        incidents.set_flag(kind, flag, [incident.id for incident in found])

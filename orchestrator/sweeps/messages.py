@@ -10,10 +10,20 @@ from orchestrator.authoring import subscribers
 from orchestrator.conf import options
 from orchestrator.execution import handover
 from orchestrator.messaging import announcing, consuming, relay
-from orchestrator.store import db, deliveries, inboxes, incidents, outbox, records, sagas
+from orchestrator.store import (
+    db,
+    deliveries,
+    inboxes,
+    incidents,
+    outbox,
+    records,
+    sagas,
+    subscriptions,
+)
 from orchestrator.sweeps import background
 from orchestrator.sweeps.passes import LIMIT
 from orchestrator.transport import sender, wire
+from orchestrator.transport.chains import broker_queue
 
 logger = logging.getLogger("orchestrator")
 
@@ -44,13 +54,23 @@ def report(using: str, *, dry_run: bool = False) -> Counter[str]:
         logger.warning("The database %r holds %s dead letters.", using, dead)
     if options().coordinates and not dry_run:
         incidents.note_dead_letters(using, _dead_letters(using) if dead else [])
-    late = [row for row in deliveries.backlogs(using=using) if row[3] > _LATE_SECONDS]
+    backlogs = deliveries.backlogs(using=using)
+    if backlogs and not dry_run:
+        _follow_moved_subscribers({(row[1], row[0]) for row in backlogs}, using)
+    late = [row for row in backlogs if row[3] > _LATE_SECONDS]
     for queue, subscriber, count, _ in late:
         logger.warning(
             "%s messages in %r have waited over a minute for %s on the queue %r.",
             *(count, using, subscriber or "a participant", queue),
         )
     return Counter(dead_letters=dead, unanswered_queues=len(late))
+
+
+def _follow_moved_subscribers(waiting: set[tuple[str, str]], using: str) -> None:
+    queues = {name: queue for name, queue, _, _ in subscriptions.listed(using=using)}
+    queues |= {name: broker_queue(found.queue) for name, found in subscribers.known().items()}
+    for name in {name for name, queue in waiting if queues.get(name, queue) != queue}:
+        deliveries.move(name, queues[name], using=using)
 
 
 def _dead_letters(using: str) -> list[tuple[str, str, str, str]]:
@@ -71,7 +91,7 @@ def answer(message: wire.Upkeep) -> None:
         case wire.Subscribe():
             for alias in db.aliases():
                 note = partial(announcing.note, message, using=alias)
-                background.start(f"subscription of {message.subscriber} in {alias}", note)
+                background.start(f"subscription of {message.address} in {alias}", note)
         case wire.AskEnded(saga_ids, queue, database) if options().coordinates:
             ends = sagas.seconds_since_end(_uuids(saga_ids))
             ended = {saga_id: ago for saga_id, ago in ends.items() if ago is not None}

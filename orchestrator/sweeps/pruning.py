@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from contextlib import suppress
 
 from orchestrator.conf import options
 from orchestrator.store import db, deliveries, ids, records, retention, sagas
@@ -31,9 +30,12 @@ def prune(*, dry_run: bool = False, seconds: float = 30.0) -> Counter[str]:
 
 def _prune_records(using: str, stop_at: float, *, dry_run: bool) -> Counter[str]:
     age = options().record_retention
-    pruned = _prune_steps_records(using, stop_at, dry_run=dry_run)
+    asked: Counter[str] = Counter()
+    pruned = _prune_steps_records(using, stop_at, asked, dry_run=dry_run)
     if dry_run:
-        return Counter(idempotency_records=pruned + records.count_of_events(age, using=using))
+        return asked + Counter(
+            idempotency_records=pruned + records.count_of_events(age, using=using)
+        )
     while count := records.delete_of_events(age, limit=LIMIT, using=using):
         pruned += count
         if time.monotonic() > stop_at:
@@ -42,17 +44,16 @@ def _prune_records(using: str, stop_at: float, *, dry_run: bool) -> Counter[str]
         deliveries.forget_streams(limit=LIMIT, using=using) == LIMIT and time.monotonic() < stop_at
     ):
         pass
-    return Counter(idempotency_records=pruned)
+    return asked + Counter(idempotency_records=pruned)
 
 
-def _prune_steps_records(using: str, stop_at: float, *, dry_run: bool) -> int:
+def _prune_steps_records(using: str, stop_at: float, asked: Counter[str], *, dry_run: bool) -> int:
     """A record goes only when its saga is known to have ended, and that long ago."""
     keep = options().record_retention.total_seconds()
     after, before = "", str(ids.first_id_at(time.time() - keep))
     pruned = 0
     while origins := records.keys_between(after, before, limit=LIMIT, using=using):
-        if not dry_run:
-            _ask_senders(origins, using)
+        asked += _ask_senders(origins, using, dry_run=dry_run)
         keys = [key for key, origin in origins.items() if not origin]
         ends = sagas.seconds_since_end({key[:_ID_LENGTH] for key in keys}) if keys else {}
         old = {saga_id for saga_id, ago in ends.items() if ago is not None and ago > keep}
@@ -64,11 +65,16 @@ def _prune_steps_records(using: str, stop_at: float, *, dry_run: bool) -> int:
     return pruned
 
 
-def _ask_senders(origins: dict[str, str], using: str) -> None:
+def _ask_senders(origins: dict[str, str], using: str, *, dry_run: bool) -> Counter[str]:
     """Only the project that sent a command knows when its saga ended. Its answer prunes."""
+    found: Counter[str] = Counter()
     for queue in set(origins.values()) - {""}:
         saga_ids = sorted({key[:_ID_LENGTH] for key, origin in origins.items() if origin == queue})
-        with suppress(sender.Unreachable):
-            if sender.has_room(queue):
+        try:
+            if not dry_run and sender.has_room(queue):
                 question = wire.AskEnded(saga_ids, broker_queue(""), using)
                 sender.post(wire.UPKEEP_TASK, queue, db.as_json(question))
+            found["remote_sagas_once_their_end_is_confirmed"] += len(saga_ids)
+        except sender.Unreachable:
+            found["unreachable_broker"] = 1
+    return found

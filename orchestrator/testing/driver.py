@@ -14,6 +14,7 @@ from orchestrator.conf import options
 from orchestrator.execution import handover, replies, transitions
 from orchestrator.messaging import consuming, relay
 from orchestrator.store import agenda, outbox
+from orchestrator.sweeps.marks import clear_orphaned_marks
 from orchestrator.sweeps.passes import LIMIT
 from orchestrator.sweeps.recovery import recover
 from orchestrator.testing import faults, tasks, transactions
@@ -73,6 +74,11 @@ class Driver:
             self._clock.move(seconds)
             self._count()
             self._work_off()
+
+    def tidy(self) -> None:
+        """What the workers' slower sweep would have done by now."""
+        if options().coordinates and clear_orphaned_marks()["orphaned_marks"]:
+            self.run()
 
     def perform(self, task: Task, fault: Fault | None) -> None:
         calls, hung_for = faults.perform(task, fault)

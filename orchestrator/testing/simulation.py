@@ -59,6 +59,7 @@ class Simulation:
     def finish(self, run: Run) -> Run:
         """Run until the saga has stopped, letting its timers run out if need be."""
         self.driver.run(done=lambda: run.refresh().status in STOPPED)
+        self.driver.tidy()
         if run.refresh().status not in STOPPED:
             raise AssertionError(f"{run!r} cannot go on by itself. It needs a signal, or is held.")
         return run
@@ -66,6 +67,7 @@ class Simulation:
     def advance(self, by: timedelta = timedelta(0), /, **duration: float) -> None:
         """Move the clock, as in `advance(days=2)`, doing everything when it falls due."""
         self.driver.run(until=time.time() + (by + timedelta(**duration)).total_seconds())
+        self.driver.tidy()
 
     def refuse(
         self,

@@ -135,6 +135,7 @@ def _settle(simulation: Simulation, scenario: Scenario) -> None:
         elif waiting := [run for run in runs if run.status not in STOPPED]:
             _wait_out(simulation, waiting, scenario)
         else:
+            simulation.driver.tidy()
             return
     raise AssertionError(f"The sagas were still waiting after {_ROUNDS} signals and timers.")
 

@@ -34,8 +34,8 @@ class Envelope(Struct, kw_only=True, omit_defaults=True):
     datacontenttype: str | None = None
     correlationid: Name | None = None
     causationid: Text | None = None
-    depth: Count = 0
-    attempt: Count = 0
+    depth: Count | None = None
+    attempt: Count | None = None
     traceparent: Text | None = None
     data: Raw = _NULL
 
@@ -46,7 +46,9 @@ class Envelope(Struct, kw_only=True, omit_defaults=True):
     @property
     def lineage(self) -> Lineage:
         """For whatever this message causes."""
-        return Lineage(self.correlationid or self.id, self.id, self.depth, self.traceparent or "")
+        return Lineage(
+            self.correlationid or self.id, self.id, self.depth or 0, self.traceparent or ""
+        )
 
     @property
     def timestamp(self) -> float | None:
@@ -60,6 +62,15 @@ class Command(Envelope, kw_only=True):
     actionkey: Name
     replyto: Name
     replytoken: Text
+    keyage: Count | None = None  # seconds from the first attempt in doubt to `time`
+
+
+class Receipt(Struct):
+    """Where a message came from, and its rows there as (id, event id)."""
+
+    queue: Name
+    database: Name
+    rows: list[tuple[int, Name]]
 
 
 class Reply(Struct, kw_only=True, omit_defaults=True):
@@ -71,6 +82,7 @@ class Reply(Struct, kw_only=True, omit_defaults=True):
     type: str
     replytoken: Text
     data: Raw = _NULL
+    receipt: Receipt | None = None
 
 
 class Problem(Struct, omit_defaults=True):
@@ -80,14 +92,6 @@ class Problem(Struct, omit_defaults=True):
     message: str = ""
     after: float | None = None
     restart: bool = False
-
-
-class Receipt(Struct):
-    """Where a batch came from, and its rows there as (id, event id)."""
-
-    queue: Name
-    database: Name
-    rows: list[tuple[int, Name]]
 
 
 class Batch(Struct):
@@ -104,6 +108,12 @@ class Subscribe(Struct, tag="subscribe"):
     subscriber: Name
     queue: Name
     types: list[Name]
+    project: Name | None = None  # its default queue
+
+    @property
+    def address(self) -> str:
+        """Two projects may each have a subscriber of one name."""
+        return f"{self.subscriber}@{self.project or self.queue}"
 
 
 class Consume(Struct, tag="consume"):

@@ -4,14 +4,13 @@ import msgspec
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
-from django.views.decorators.http import require_POST
 
 from orchestrator.api.callbacks import callback
 from orchestrator.authoring.codec import Json
 from orchestrator.conf import options
 from orchestrator.errors import InvalidInput, RunNotFound
 
-_SHAPE = 'Send {"result": ...} or {"refused": {"code": "...", "message": "..."}}.'
+_SHAPE = 'POST {"result": ...} or {"refused": {"code": "...", "message": "..."}}.'
 
 
 class _Refusal(msgspec.Struct, forbid_unknown_fields=True):
@@ -26,8 +25,9 @@ class _Body(msgspec.Struct, forbid_unknown_fields=True):
 
 @login_not_required
 @csrf_exempt
-@require_POST
 def finish(request: HttpRequest, token: str) -> JsonResponse:
+    if request.method != "POST":
+        return _error(405, _SHAPE)
     try:
         call = callback(token)
     except RunNotFound as error:
@@ -51,4 +51,7 @@ def finish(request: HttpRequest, token: str) -> JsonResponse:
 
 
 def _error(status: int, reason: object) -> JsonResponse:
-    return JsonResponse({"error": str(reason)}, status=status)
+    response = JsonResponse({"error": str(reason)}, status=status, headers={"Allow": "POST"})
+    # Django would log the path, and with it a token that is still good.
+    response._has_been_logged = True  # type: ignore[attr-defined]
+    return response

@@ -106,9 +106,8 @@ def check_ending(world, saga):
     assert not state.jobs
     assert not saga.locked
     assert not saga.commands
-    held, succeeded = saga.published.pop("held", 0), state.status is Status.COMPLETED
-    assert bool(held) == (succeeded and state.holds_events and state.parent is None)
-    assert max(saga.published.values(), default=0) <= 1
+    announces = state.status is Status.COMPLETED and state.holds_events and state.parent is None
+    assert saga.published_held == announces
     assert max(saga.applied.values(), default=0) <= 1
     assert max(saga.reversed.values(), default=0) <= 1
     assert state.generation <= plan.restarts

@@ -34,7 +34,7 @@ class Saga:
     reversed: Counter = field(default_factory=Counter)  # by action
     locked: bool = False
     commands: set = field(default_factory=set)  # the holders whose commands are being repeated
-    published: Counter = field(default_factory=Counter)
+    published_held: bool = False
 
 
 @dataclass(eq=False)
@@ -97,10 +97,8 @@ class World:
                 self.in_transit.append(partial(self._participate, saga, job))
             case fx.StopCommand(job):
                 saga.commands.remove(job.holder)
-            case fx.Publish(events):
-                saga.published.update(event.id for event in events)
             case fx.PublishHeld():
-                saga.published["held"] += 1
+                saga.published_held = True
 
     def _deliver(self, message):
         """The broker may lose it, or keep a copy for any time."""
@@ -255,13 +253,13 @@ class World:
         if key in saga.records:
             return saga.records[key]  # a service replays its first answer to a key
         saga.applied[ref] += 1
-        events = tuple(o.Outgoing("e", "k", ref.id, "", held) for held in {False, ref.op is Op.DO})
+        events = (o.Outgoing("e", "k", ref.id, ""),) if policy.db and ref.op is Op.DO else ()
         done = o.Done("1" if ref.op is Op.DO else None, events=events)
         if ref.op is Op.UNDO:
             found = saga.applied[ref.action] > saga.reversed[ref.action]
             saga.reversed[ref.action] += found or bool(policy.db)
             says = self.undos_say and policy.external and saga.plan.policy(ref.action).external
-            done = o.Done(found=found if says else None, events=events)
+            done = o.Done(found=found if says else None)
         saga.records[key] = done
         return done
 

@@ -27,6 +27,7 @@ def test_beat_registers_its_schedule_and_its_ticks_drive_the_sweeps(start_beat, 
     rows = PeriodicTask.objects.filter(task="orchestrator.sweep", enabled=True)
     assert {row.name: row.interval.schedule.run_every.total_seconds() for row in rows} == {
         "orchestrator.recover": 1,  # the table holds whole seconds, and at 0 beat never pauses
+        "orchestrator.report": 2,
         "orchestrator.tidy": 6,
         "orchestrator.prune": 600,
     }
@@ -57,4 +58,4 @@ def test_ticks_that_two_beats_piled_up_are_dropped_or_cost_no_sweep(
     assert worker.output().count("Discarding revoked task: orchestrator.sweep") >= 2
     sent = redis.llen("inventory") - sent
     assert 1 <= sent <= 1 + 2 * (time.monotonic() - began)  # at most a pass per half interval
-    assert PeriodicTask.objects.filter(task="orchestrator.sweep").count() == 3
+    assert PeriodicTask.objects.filter(task="orchestrator.sweep").count() == 4

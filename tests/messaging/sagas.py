@@ -44,6 +44,26 @@ class Distant(Saga[Script]):
         return Command("hold", note(self, "send"))
 
 
+class Misdeclared(Saga[Script]):
+    name = "misdeclared"
+
+    @step(remote="shipping", **TWICE)
+    def hold(self) -> Command[str]:
+        return Command("hold", note(self, "hold"))
+
+    @hold.undo
+    def free(self) -> Command[None]:
+        return Command("hold", note(self, "free"))
+
+
+class Outlived(Saga[Script]):
+    name = "outlived"
+
+    @pivot(remote="shipping", retry=Retry(attempts=2, backoff=timedelta(seconds=4)))
+    def pay(self) -> Command[str]:
+        return Command("forget", note(self, "pay"))
+
+
 class CalledBack(Saga[Script]):
     name = "called_back"
 
@@ -62,6 +82,7 @@ class Inner(Saga[Script]):
 
     @step(db="inventory", no_undo=True)
     def inner(self) -> None:
+        publish(Note("child"))
         publish(Note("child's success"), key="news", on_success=True)
 
 

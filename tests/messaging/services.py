@@ -38,6 +38,12 @@ class Ping:
     pass
 
 
+@event("lab.hooked")
+@dataclass(frozen=True)
+class Hooked:
+    pass
+
+
 @event("lab.begin")
 @dataclass(frozen=True)
 class Begin:
@@ -70,6 +76,10 @@ class Reader(Subscriber):
     @call_out.refused
     def declined(self, event: CallOut, failure: Failure) -> None:
         publish(Note(f"{failure.code}, in doubt: {self.in_doubt}"))
+
+    @on
+    def hooked(self, event: Hooked) -> None:
+        transaction.on_commit(lambda: publish(Note("from the hook")), using="inventory")
 
     @on
     def ping(self, event: Ping) -> None:
@@ -148,6 +158,10 @@ class Far(Participant):
 
     @command(external=True)
     def book(self, note: Note) -> str:
+        return act(self, note)
+
+    @command(external=True, timeout=timedelta(seconds=1), key_window=timedelta(seconds=2))
+    def forget(self, note: Note) -> str:
         return act(self, note)
 
     @book.undo

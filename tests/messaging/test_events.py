@@ -17,7 +17,7 @@ from tests.lab.sagas import Local
 from tests.lab.script import calls, effects, open_gate, trace
 from tests.lab.tools import finish, reached, start
 from tests.messaging.sagas import Announcing
-from tests.messaging.services import Begin, CallOut, Copied, Note, Ping
+from tests.messaging.services import Begin, CallOut, Copied, Hooked, Note, Ping
 from tests.messaging.tools import at_rest, dead_letter, handled
 from tests.support import wait_until
 
@@ -227,6 +227,20 @@ def test_a_handler_that_succeeds_after_it_was_parked_clears_its_dead_letter():
     assert handled("k") == ["after a"]
 
 
+def test_an_event_from_a_commit_hook_is_published():
+    publish(Hooked(), key="k")
+    at_rest()
+
+    assert wait_until(lambda: handled("k")) == ["from the hook"]
+
+
+def test_a_handler_that_dies_after_its_last_attempt_committed_is_not_parked():
+    publish(Note("a", ["error", "error", "apply kill_after_commit"]), key="k")
+    at_rest()
+
+    assert handled("k") == ["a"]
+
+
 def test_ids_and_the_key_travel_by_themselves():
     first = publish(CallOut("a"), key="k", correlation_id="request-7")
     after = reached("k", "after a").detail
@@ -254,7 +268,7 @@ def test_an_event_starts_a_saga_that_shares_its_correlation():
 def test_any_cloudevent_is_taken_and_what_is_none_is_parked():
     good = {"specversion": "1.0", "id": "1", "source": "/x", "type": "lab.note", "subject": "k"}
     send_raw(
-        good | {"data": {"name": "a", "added_later": 1}},
+        good | {"data": {"name": "a", "added_later": 1}, "depth": None, "attempt": "1"},
         good | {"data": {"name": "repeat"}},
         good | {"source": "/y", "subject": "bad", "data": {"name": 5}},
         good | {"id": "2", "subject": "\x00"},
@@ -278,7 +292,7 @@ class TestFromASaga:
         )
         reached("k", "last")
         at_rest()
-        assert (handled("k"), handled("news")) == (["write", "written", "called"], [])
+        assert (handled("k"), handled("news")) == (["write", "written", "called", "child"], [])
 
         open_gate("go")
         finish(run)
@@ -293,8 +307,8 @@ class TestFromASaga:
 
         assert handled("news") == []
 
-    def test_a_refused_step_publishes_nothing(self):
-        finish(start(Announcing, call="reject"))
+    def test_a_refused_database_step_publishes_nothing(self):
+        finish(start(Announcing, write="reject"))
         at_rest()
 
-        assert handled("k") == ["write", "written"]
+        assert handled("k") == []

@@ -5,10 +5,11 @@ from django.db import transaction
 from django.urls import include, path
 
 from orchestrator import InvalidInput, RunNotFound, callback
-from orchestrator.models import Delivery
+from orchestrator.models import Delivery, IdempotencyRecord, SagaRun
 from tests.lab.script import calls, effects, open_gate, trace
 from tests.lab.tools import finish, reached, start
-from tests.messaging.sagas import CalledBack, Distant
+from tests.messaging.sagas import CalledBack, Distant, Misdeclared, Outlived
+from tests.messaging.tools import at_rest
 from tests.support import wait_until
 
 pytestmark = [pytest.mark.usefixtures("workers"), pytest.mark.urls(__name__)]
@@ -73,6 +74,33 @@ class TestRemoteSteps:
 
         wait_until(lambda: "late success" in run.timeline())
         assert run.refresh().result(Distant.book) == "book of k"
+
+    def test_a_late_reply_is_repeated_until_it_has_been_taken(self):
+        run = finish(start(Distant, book="wait:go apply"))
+        done = IdempotencyRecord.objects.using("inventory").filter(
+            key__endswith="book:0:do", outcome="done"
+        )
+
+        with transaction.atomic():
+            # The saga cannot take a reply while its row is locked, so none is acknowledged.
+            SagaRun.objects.select_for_update().get(id=run.id)
+            open_gate("go")
+            wait_until(done.exists)
+            wait_until(Delivery.objects.using("inventory").filter(sends__gt=1).exists)
+
+        wait_until(lambda: "late success" in run.timeline())
+        at_rest()
+
+    def test_an_external_command_is_not_repeated_past_its_key_window(self):
+        run = finish(start(Outlived, pay=["apply error", "apply"]))
+
+        assert (run.status, run.failure.code, trace("k")) == ("failed", "key_expired", ["pay"])
+
+    def test_a_plain_command_does_not_pass_for_an_undo(self):
+        run = finish(start(Misdeclared, hold="error"))
+
+        assert (run.status, run.undo_failure.code) == ("compensation_failed", "invalid_command")
+        assert effects("k") == []
 
     def test_a_pivot_in_doubt_is_settled_by_the_barrier(self):
         run = finish(start(Distant, pay="apply error"))
@@ -148,7 +176,7 @@ class TestCallbacks:
             callback(token).succeed("three")
         assert run.refresh().status == "waiting"
 
-    def test_over_http(self, client):
+    def test_over_http(self, client, caplog):
         run, token = self.waiting()
 
         def post(body, token=token):
@@ -159,6 +187,7 @@ class TestCallbacks:
         for bad in ({}, {"result": "x"}, {"reslt": 1}, b"\xff", b'{"result":' + b"[" * 100_000):
             assert post(bad).status_code == 400
         assert post({"result": "x" * 2**21}).status_code == 413
+        assert token not in caplog.text
         assert post({"refused": {"code": "bad_file"}}).status_code == 202
         assert (finish(run).status, run.failure.code) == ("compensated", "bad_file")
         assert trace("k") == ["render"]

@@ -34,6 +34,7 @@ from orchestrator.models import (
     Stream,
     Subscription,
 )
+from orchestrator.sweeps import messages
 from orchestrator.transport import wire
 from tests.api.tools import command, saga_taking, snapshot
 from tests.lab.models import Effect
@@ -124,8 +125,8 @@ class TestAStartThatBecameADeadLetter:
 
 class TestSubscriptions:
     @staticmethod
-    def announce(*types):
-        announcing.note(wire.Subscribe("far", "far_queue", list(types)), using="payment")
+    def announce(*types, queue="far_queue"):
+        announcing.note(wire.Subscribe("far", queue, list(types), "p"), using="payment")
 
     @staticmethod
     def standing(name):
@@ -138,7 +139,7 @@ class TestSubscriptions:
         backdate(Delivery.objects.using("payment"), "created_at", hours=1)
         deliver("parked", good=False)
 
-        here, far = self.standing("counter"), self.standing("far")
+        here, far = self.standing("counter"), self.standing("far@p")
 
         assert (here.here, here.queue, here.announced_at) == (True, "counting", None)
         assert (here.undelivered, here.unhandled) == (2, 1)
@@ -150,21 +151,31 @@ class TestSubscriptions:
     def test_a_type_that_is_left_out_is_dropped_after_two_minutes(self):
         self.announce("old")
         self.announce("new")
-        assert self.standing("far").types == ["new", "old"]
+        assert self.standing("far@p").types == ["new", "old"]
 
         backdate(Subscription.objects.using("payment"), "seen_at", seconds=121)
         self.announce("new")
 
-        assert self.standing("far").types == ["new"]
+        assert self.standing("far@p").types == ["new"]
+
+    def test_what_waits_for_a_subscriber_follows_it_to_a_new_queue(self):
+        self.announce("upkeep.counted")
+        publish(Counted(), key="k", using="payment")
+        self.announce("upkeep.counted", queue="moved")
+        publish(Counted(), key="other", using="payment")
+
+        messages.report("payment")
+
+        assert [row.queue for row in Delivery.objects.using("payment")] == ["moved", "moved"]
 
     def test_unsubscribing_drops_its_events_and_no_others(self, counter):
         self.announce("upkeep.counted")
         publish(Counted(), key="k", using="payment")
 
-        assert unsubscribe("far") == {"subscriptions": 1, "events": 1}
+        assert unsubscribe("far@p") == {"subscriptions": 1, "events": 1}
 
         publish(Counted(), key="k", using="payment")
-        assert (self.standing("far"), self.standing("counter").undelivered) == (None, 2)
+        assert (self.standing("far@p"), self.standing("counter").undelivered) == (None, 2)
 
     def test_one_of_this_project_goes_only_once_its_class_has(self, counter):
         publish(Counted(), key="k")

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from pydantic import SecretStr
 
-from orchestrator import Rejected, Retry, Saga, Secret, pivot, retriable, step, wait_for
+from orchestrator import Poll, Rejected, Retry, Saga, Secret, pivot, retriable, step, wait_for
 from tests.lab.script import Script, perform
 
 logger = logging.getLogger("a.users.logger")
@@ -54,6 +54,30 @@ class Forgetful(Saga[Script]):
     )
     def pay(self) -> str:
         return perform(self, "pay")
+
+
+class Polling(Saga[Script]):
+    name = "polling_under_a_key"
+
+    @pivot(
+        external=True,
+        poll=Poll(every=timedelta(seconds=0.3), within=timedelta(seconds=5)),
+        timeout=timedelta(seconds=5),
+        key_window=timedelta(seconds=5.4),
+    )
+    def pay(self) -> str:
+        return perform(self, "pay")
+
+
+class Late(Saga[Script]):
+    name = "paused_with_a_late_signal"
+
+    paid = wait_for("paid", int)
+    go = wait_for("go")
+
+    @paid.late(db="default")
+    def send_back(self, pence: int) -> None:
+        perform(self, "send_back", db="default")
 
 
 class Slow(Saga[Script]):

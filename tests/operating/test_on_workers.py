@@ -14,6 +14,7 @@ from orchestrator import InvalidInput, WrongStatus, erase, pause, publish, resum
 from orchestrator.api import finding, overview
 from orchestrator.api.operating import act_on
 from orchestrator.authoring.codec import Json
+from orchestrator.models import IdempotencyRecord
 from orchestrator.store import statistics
 from tests.lab.sagas import Checkout, Local
 from tests.lab.script import calls, open_gate, trace
@@ -21,7 +22,7 @@ from tests.lab.tools import finish, kinds, reached, start
 from tests.messaging.sagas import Announcing
 from tests.messaging.services import Note
 from tests.messaging.tools import at_rest, dead_letter
-from tests.operating.sagas import Card, Forgetful, Private, Slow
+from tests.operating.sagas import Card, Forgetful, Late, Polling, Private, Slow
 from tests.support import ROOT, subprocess_env, wait_until
 
 pytestmark = pytest.mark.usefixtures("worker")
@@ -81,6 +82,16 @@ class TestPausing:
         assert "by ann: outage" in run.timeline()
         assert "resumed by bob: fixed" in run.timeline()
 
+    def test_a_saga_that_ends_while_paused_lets_its_late_handler_go(self):
+        run = start(Late)
+        run.pause()
+        run.signal("paid", 1)
+        run.signal("paid", 2)
+        held(run).signal("go")
+
+        assert finish(run).status == "completed"
+        reached("k", "send_back")
+
     def test_a_misspelt_name_pauses_nothing(self):
         with pytest.raises(InvalidInput, match="queue payment"):
             pause(queue="paymnet")
@@ -97,6 +108,11 @@ class TestKeyWindow:
         run.resolve("pay", done=True, result=Json('"found it"'))
 
         assert finish(run).result(Forgetful.pay) == "found it"
+
+    def test_nor_is_a_poll_that_was_still_pending(self):
+        run = finish(start(Polling, pay="again"))
+
+        assert (run.status, run.failure.code) == ("failed", "key_expired")
 
     def test_a_step_that_surely_did_nothing_is(self):
         assert finish(start(Forgetful, pay=["again", "apply"])).status == "completed"
@@ -213,7 +229,7 @@ def test_one_trace_runs_from_the_request_through_every_attempt(worker):
     request = traces[int(printed, 16)]
     names = Counter(span["name"] for span in request)
     assert (names["announcing call"], names["announcing_child inner"]) == (2, 1)
-    assert (names["reader note"], names["far book"]) == (4, 1)
+    assert (names["reader note"], names["far book"]) == (5, 1)
     assert [s["status"]["status_code"] for s in request if s["name"] == "announcing call"] == [
         "ERROR",
         "UNSET",
@@ -236,17 +252,32 @@ class TestErasing:
         finish(start(Local, key="other"))
         at_rest()
         publish(Note("poison", ["reject"]), key=self.KEY)
+        publish(Note("behind it"), key=self.KEY)
         dead_letter()
         wait_until(lambda: not any(m.undelivered for m in overview.mailboxes()))
 
         preview = erase(self.KEY, dry_run=True)
         assert stored_anywhere(self.KEY)
         assert erase(self.KEY) == preview
-        assert (preview["sagas"], preview["dead_letters"]) == (3, 1)
+        assert (preview["sagas"], preview["dead_letters"]) == (3, 2)
 
         assert stored_anywhere(self.KEY) == []
         assert not start(Local, key=self.KEY).created
         assert Local.get("other").result(Local.a) == "a of other"
+
+    def test_a_refusal_stays_one(self):
+        run = finish(start(Local, key=self.KEY, a="reject"))
+
+        erase(self.KEY)
+
+        record = IdempotencyRecord.objects.using("inventory").get(key__startswith=str(run.id))
+        assert (record.outcome, record.value) == ("refused", '{"code":"erased"}')
+
+    def test_it_waits_for_an_action_that_could_yet_report(self):
+        finish(start(Checkout, key=self.KEY, authorize="error", void="say:false"))
+
+        with pytest.raises(WrongStatus, match="in doubt"):
+            erase(self.KEY)
 
     def test_it_refuses_while_any_of_it_is_unfinished(self):
         done = finish(start(Local, key=self.KEY))

@@ -39,13 +39,15 @@ with transaction.atomic():
 
 def announced(name):
     # Each database notes a subscription by itself, and these tests publish from the default one.
-    return wait_until(lambda: Subscription.objects.filter(subscriber=name).exists())
+    return wait_until(
+        lambda: Subscription.objects.filter(subscriber__startswith=f"{name}@").exists()
+    )
 
 
 @pytest.fixture
 def subscribed(warehouse):
     announced("warehouse.returns")
-    wait_until(lambda: "shop.news" in warehouse.subscribers())
+    wait_until(lambda: "shop.news@shop" in warehouse.subscribers())
 
 
 def send_back(key, quantity, **fields):
@@ -112,11 +114,11 @@ class TestEvents:
     def test_a_subscriber_without_this_package_gets_cloudevents_until_it_acknowledges(
         self, key, warehouse, broker, request
     ):
-        forget = "DELETE FROM orchestrator_subscription WHERE subscriber = 'plain'"
+        forget = "DELETE FROM orchestrator_subscription WHERE subscriber = 'plain@plain'"
         request.addfinalizer(lambda: warehouse.query(forget))
         wish = {"subscriber": "plain", "queue": "plain", "types": ["warehouse.goods.restocked"]}
         broker.send("warehouse", UPKEEP, {"type": "subscribe", **wish})
-        wait_until(lambda: "plain" in warehouse.subscribers())
+        wait_until(lambda: "plain@plain" in warehouse.subscribers())
 
         with broker.frozen(warehouse.worker):
             cause = send_back(key, 2)

@@ -1,0 +1,131 @@
+import pytest
+
+from orchestrator import InvalidInput
+from orchestrator.testing import Violation, explore
+from sagas_project.orders.audit import audit
+from sagas_project.orders.placing import import_carts
+from tests.shop.helpers import cart
+from tests.testing import bank
+from tests.testing.bank import provider, rows
+
+pytestmark = pytest.mark.django_db
+
+
+def exploring(saga, **options):
+    def start(sagas):
+        provider.__init__()
+        saga.start(100, key="k")
+
+    def stock_and_money_balance():
+        sold = saga.get("k").status == "completed"
+        assert (provider.balance, len(rows())) == (100 * sold, 2 * sold)
+
+    return explore(start, stock_and_money_balance, **options)
+
+
+def test_a_sound_saga_survives_every_fault():
+    tried = exploring(bank.Sale).schedules
+
+    for step in ("reserve", "charge", "confirm", "mail"):
+        for fault in (
+            "refuse",
+            "error",
+            "crash_before",
+            "crash_after",
+            "duplicate",
+            "late",
+            "cancel",
+            "deadline",
+        ):
+            assert f"kit_sale.{step}={fault}" in tried
+    assert any(schedule.endswith("kit_sale.refund=lose_reply") for schedule in tried)
+    assert any(schedule.count("=") >= 3 for schedule in tried)
+    assert not list(bank.Sale.runs())
+
+
+@pytest.mark.parametrize(
+    ("saga", "words", "faults"),
+    [
+        (bank.IgnoresItsKey, "just after kit_ignores_key.charge has taken effect", 1),
+        (bank.FailsOnNone, "'NoneType' object has no attribute 'strip'", 1),
+        (bank.RefundsTwice, "just after kit_refunds_twice.refund has taken effect", 2),
+        (bank.ForgetsTheMeal, "cancelled while kit_forgets.reserve runs", 1),
+    ],
+)
+def test_a_planted_bug_is_found_and_can_be_replayed(saga, words, faults):
+    with pytest.raises(Violation) as found:
+        exploring(saga)
+    with pytest.raises(Violation) as replayed:
+        exploring(saga, replay=found.value.replay)
+
+    assert words in str(found.value)
+    assert len(found.value.replay.split()) == faults
+    assert str(replayed.value).splitlines()[:3] == str(found.value).splitlines()[:3]
+
+
+def test_the_order_of_parallel_branches():
+    with pytest.raises(Violation, match="another order") as found:
+        explore(lambda sagas: bank.Racy.start(None, key="k"), lambda: "saw 0" not in rows())
+
+    assert found.value.replay == "order=1"
+
+
+def test_a_combination_is_shrunk_to_what_matters():
+    held = []
+
+    def start(sagas):
+        provider.__init__()
+        held[:] = [sagas]
+        bank.Sale.start(100, key="k")
+
+    def not_both():
+        mishaps = {call.partition(":")[0] for call in held[0].trace() if ":" in call}
+        assert not {"reserve", "charge"} <= mishaps
+
+    with pytest.raises(Violation) as found:
+        explore(start, not_both, combinations=200)
+
+    assert sorted(part.partition("=")[0] for part in found.value.replay.split()) == [
+        "kit_sale.charge",
+        "kit_sale.reserve",
+    ]
+
+
+def test_a_waiting_saga_gets_its_signal():
+    endings = set()
+
+    def start(sagas):
+        provider.ready = True
+        bank.Patient.start(None, key="k")
+
+    explore(
+        start,
+        lambda: endings.add(bank.Patient.get("k").status),
+        when_waiting=lambda run: run.signal("paid", 1),
+        combinations=0,
+    )
+
+    assert endings == {"completed", "compensated"}
+
+
+def test_an_exploration_of_nothing_does_not_pass():
+    with pytest.raises(AssertionError, match="Nothing ran"):
+        explore(lambda sagas: None, lambda: True)
+    with pytest.raises(AssertionError, match="never ran"):
+        exploring(bank.Sale, replay="kit_sale.chrage=refuse")
+    with pytest.raises(InvalidInput):
+        exploring(bank.Sale, replay="kit_sale.charge=explode")
+
+
+def test_the_shops_checkout(gateway):
+    def start(sagas):
+        gateway.reset()
+        import_carts([cart()])
+
+    def books_agree():
+        assert audit().violations == []
+
+    found = explore(start, books_agree)
+
+    print(len(found.schedules), found.seconds)
+    assert "place_order.capture=lose_replies" in found.schedules

@@ -16,7 +16,7 @@ from orchestrator.core.triggers import Call, Claim, Hold, Report
 # A step that breaks its own connection every time must still run out of attempts.
 FORGIVEN_DISRUPTIONS = 5
 # So must one that keeps a breaker open all by itself.
-_FORGIVEN_PROBES = 100
+FORGIVEN_PROBES = 100
 _OUTAGE = Retry()
 LOST = Failure("worker_lost", "the worker died or stalled, and its lease ran out")
 EXPIRED = Failure(
@@ -93,7 +93,7 @@ def tidying_after(decision: Decision, job: Job | None, outcome: o.Outcome) -> It
 
 def _conclude(decision: Decision, job: Job, outcome: o.Outcome, *, external: bool) -> None:
     ref, forgiven = job.ref, job.executions - job.attempts
-    free_probe = job.probe and forgiven < _FORGIVEN_PROBES
+    free_probe = job.probe and forgiven < FORGIVEN_PROBES
 
     def note(error: Failure, *, counted: bool = True, doubt: bool = False) -> None:
         alone = isinstance(outcome, o.Lost)

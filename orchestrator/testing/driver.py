@@ -40,6 +40,7 @@ class Driver:
     def __init__(self, clock: Clock, broker: Broker) -> None:
         self._clock = clock
         self._broker = broker
+        self._jobs = tasks.Jobs(clock)
         self._databases = [a for a in transactions.usable_aliases() if outbox.exists(using=a)]
         self._inboxes: set[str] = set()  # the databases that may have events to handle
         self._claimed: list[Task] = []
@@ -161,7 +162,7 @@ class Driver:
             plan = runnable[shape].plan
             place = list(plan.by_name).index(step)
             order = (due_at if retry else 0, 1, plan.name, _UUID.sub("", key), place, item)
-            found.append(_Due(order, retry, partial(tasks.claim_job, saga_id, job_id)))
+            found.append(_Due(order, retry, partial(self._jobs.claim, saga_id, job_id)))
         known = subscribers.known()
         for alias in sorted(self._inboxes):
             rows = agenda.due_events(list(known), using=alias)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from unittest.mock import patch
 
 from orchestrator.api.run import Run
+from orchestrator.core import attempts
 from orchestrator.testing.schedules import Mishap, Schedule
 from orchestrator.testing.simulation import Simulation
 from orchestrator.testing.trials import Scenario, Trial, play
@@ -51,7 +52,11 @@ def explore(
     """
     began = time.perf_counter()
     search = _Search(Scenario(start=start, invariant=invariant, when_waiting=when_waiting))
-    with patch.object(logging.getLogger("orchestrator"), "disabled", True):
+    with (
+        patch.object(logging.getLogger("orchestrator"), "disabled", True),
+        # A step that keeps a breaker open comes to the same end, only sooner.
+        patch.object(attempts, "FORGIVEN_PROBES", 1),
+    ):
         if replay is None:
             search.everything(combinations, random.Random(seed))
         else:
@@ -79,11 +84,9 @@ class _Search:
         possible = list(_mishaps(calm, list(calm.tasks), deadline=calm.has_deadline))
         singles = [trial for mishap in possible for trial in self._each_way(mishap)]
         # Undos, checks and remedies run only after a fault, and are then given their own.
-        reached = set(calm.tasks)
-        for trial in singles:
-            if fresh := [label for label in trial.tasks if label not in reached]:
-                reached.update(fresh)
-                for mishap in _mishaps(trial, fresh, deadline=False):
+        for label in dict.fromkeys(label for trial in singles for label in trial.tasks):
+            for trial in [] if label in calm.tasks else _ways_to(label, singles):
+                for mishap in _mishaps(trial, [label], deadline=False):
                     possible.append(mishap)
                     self._each_way(*trial.schedule.mishaps, mishap)
         for _ in range(combinations):
@@ -128,13 +131,38 @@ class _Search:
 
 def _mishaps(trial: Trial, labels: list[str], *, deadline: bool) -> Iterator[Mishap]:
     for label in _ends_of_each_step(trial, labels):
-        task, external = trial.tasks[label], label in trial.external
-        kinds = ["refuse"] * task.can_refuse + [*_ANYWHERE, *["lose_reply"] * external]
-        if task.role == "action":
-            kinds += ["errors", *["lose_replies"] * external, "late"]
+        task = trial.tasks[label]
+        kinds = ["refuse"] * task.can_refuse + [*_ANYWHERE] + ["lose_reply"] * task.external
+        if task.can_run_out:
+            kinds += ["errors", *["lose_replies"] * task.external, "late"]
+        elif task.role != "check":
+            kinds.append("overtaken")
         if task.role in ("action", "handler"):
             kinds += ["cancel", *["deadline"] * deadline]
         yield from (Mishap(label, kind) for kind in kinds)
+
+
+def _ways_to(label: str, trials: list[Trial]) -> list[Trial]:
+    """For an undo: after its action succeeded, and after it took effect unheard."""
+    reaching = [trial for trial in trials if label in trial.tasks]
+    task = reaching[0].tasks[label]
+    if task.item is not None and label not in _ends_of_each_step(
+        reaching[0], list(reaching[0].tasks)
+    ):
+        return []
+
+    def on_its_step(trial: Trial) -> list[str]:
+        struck = (m for m in trial.schedule.mishaps if m.kind not in ("cancel", "deadline"))
+        return [
+            m.kind
+            for m in struck
+            if m.label in trial.tasks and trial.tasks[m.label].step == task.step
+        ]
+
+    ways = (
+        next((t for t in reaching if on_its_step(t) == how), None) for how in ([], ["lose_replies"])
+    )
+    return [trial for trial in ways if trial] or reaching[:1]
 
 
 def _ends_of_each_step(trial: Trial, labels: list[str]) -> list[str]:

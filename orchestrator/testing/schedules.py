@@ -14,6 +14,7 @@ WORDS = {
     "lose_reply": "{} takes effect, but its reply is lost once",
     "lose_replies": "{} takes effect, but every reply is lost",
     "late": "{} hangs, and takes effect only after the saga has given up on it",
+    "overtaken": "{} hangs once, and takes effect after its next attempt",
     "cancel": "the saga is cancelled while {} runs",
     "deadline": "the deadline passes while {} runs",
 }

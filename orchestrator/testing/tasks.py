@@ -12,8 +12,8 @@ from orchestrator.authoring.participants import Service
 from orchestrator.authoring.subscribers import Subscription
 from orchestrator.conf import options
 from orchestrator.core import outcomes as o
-from orchestrator.core.plan import Policy
-from orchestrator.core.state import Mode, Op
+from orchestrator.core.plan import Kind, Plan, Policy
+from orchestrator.core.state import Job, Mode, Op, Ref
 from orchestrator.core.triggers import Report
 from orchestrator.execution import batching, claiming, remote, transitions
 from orchestrator.execution.change import Change
@@ -24,6 +24,7 @@ from orchestrator.messaging.consuming import Consumer
 from orchestrator.messaging.handling import Handling
 from orchestrator.running.work import Work
 from orchestrator.store import inboxes, sagas
+from orchestrator.testing.clock import Clock
 from orchestrator.transport import wire
 
 
@@ -39,7 +40,10 @@ class Task:
     item: int | None = None
     step: str = ""  # the one that it does, undoes or checks
     role: str = "action"  # or "undo", "check" or "handler"
+    external: bool = False
     can_refuse: bool = True
+    #: Whether running out of attempts leads anywhere but to a person, who would just retry.
+    can_run_out: bool = False
 
     @property
     def name(self) -> str:
@@ -52,42 +56,66 @@ class Task:
         return f"{self.owner}.{self.name}"
 
 
-def claim_job(saga_id: str, job_id: str) -> Task | None:
-    """None if a pause or a gate holds it, or its saga has turned."""
-    holder = secrets.token_urlsafe(9)
+class Jobs:
+    """Like a link, it writes to a saga that it wrote last without reading it first."""
 
-    def steer(batch: list[Change]) -> None:
-        own = [change for change in batch if change.saga.id == saga_id]
-        ready = [(c, job) for c in own if (job := c.state.jobs.get(job_id)) and job.ready]
-        claiming.claim(batch, ready, batching.Room([]), holder)
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._latest: dict[tuple[str, float], Change] = {}
 
-    for change in transitions.transact([saga_id], steer):
-        if (job := change.state.jobs.get(job_id)) and job.holder == holder:
-            work = partial(Execution, change, job, Values(saga_id))
-            attempt = work()
-            acts = (
-                attempt.policy.medium and not attempt.policy.remote and job.mode is not Mode.SETTLE
-            )
-            checks = job.mode is Mode.CHECK
-            return Task(
-                work=work,
-                record=partial(_report, attempt),
-                method=(attempt.code.check if checks else attempt.code.method(job.ref.op))
-                if acts
-                else None,
-                owner=change.saga.name,
-                key=change.saga.key,
-                item=job.ref.item if attempt.step.fans_out else None,
-                step=job.ref.step,
-                role="check" if checks else "undo" if job.ref.op is Op.UNDO else "action",
-                can_refuse=not checks,
-            )
-    return None
+    def claim(self, saga_id: str, job_id: str) -> Task | None:
+        """None if a pause or a gate holds it, or its saga has turned."""
+        holder = secrets.token_urlsafe(9)
+
+        def steer(batch: list[Change]) -> None:
+            own = [change for change in batch if change.saga.id == saga_id]
+            ready = [(c, job) for c in own if (job := c.state.jobs.get(job_id)) and job.ready]
+            claiming.claim(batch, ready, batching.Room([]), holder)
+
+        change = self._write(saga_id, job_id, steer)
+        job = change.state.jobs.get(job_id) if change else None
+        return self._task(change, job) if change and job and job.holder == holder else None
+
+    def _write(self, saga_id: str, job_id: str, steer: transitions.Steer) -> Change | None:
+        last = self._latest.get((saga_id, self._clock.offset))
+        job = last.state.jobs.get(job_id) if last else None
+        # Passing a gate must commit with the claim, which only the locked way can promise.
+        if last and job and not last.definition.plan.policy(job.ref).guards:
+            changes = transitions.proceed([last], steer, also=set())
+        else:
+            changes = transitions.transact([saga_id], steer)
+        self._latest |= {(change.saga.id, self._clock.offset): change for change in changes}
+        return next((change for change in changes if change.saga.id == saga_id), None)
+
+    def _task(self, change: Change, job: Job) -> Task:
+        saga, ref, checks = change.saga, job.ref, job.mode is Mode.CHECK
+        plan, code = change.definition.plan, change.definition.code[ref.step]
+        policy = plan.policy(ref)
+        acts = policy.medium and not policy.remote and job.mode is not Mode.SETTLE
+
+        def record(work: Work, outcome: o.Outcome) -> None:
+            report = Report(ref, job.holder or "", outcome, work.took)
+            self._write(saga.id, ref.id, transitions.applying(saga.id, report))
+
+        return Task(
+            work=partial(Execution, change, job, Values(saga.id)),
+            record=record,
+            method=(code.check if checks else code.method(ref.op)) if acts else None,
+            owner=saga.name,
+            key=saga.key,
+            item=ref.item if plan.by_name[ref.step].fans_out else None,
+            step=ref.step,
+            role="check" if checks else "undo" if ref.op is Op.UNDO else "action",
+            external=policy.external,
+            can_refuse=not checks,
+            can_run_out=_can_run_out(plan, ref) and not checks,
+        )
 
 
-def _report(attempt: Execution, work: Work, outcome: o.Outcome) -> None:
-    report = Report(attempt.job.ref, attempt.job.holder or "", outcome, work.took)
-    transitions.transact([attempt.saga.id], transitions.applying(attempt.saga.id, report))
+def _can_run_out(plan: Plan, ref: Ref) -> bool:
+    step = plan.by_name[ref.step]
+    goes_on = step.kind is not Kind.RETRIABLE or step.partial or step.name in plan.remedied
+    return ref.op is Op.DO and goes_on
 
 
 class _Inbox(Consumer):
@@ -121,6 +149,7 @@ def claim_event(subscription: Subscription, row_id: int) -> Task | None:
         key=work.row.key,
         step=handler.method.__name__,
         role="handler",
+        external=work.policy.external,
         can_refuse=handler.on_refusal is not None,
     )
 
@@ -151,6 +180,8 @@ def take_command(command: wire.Command, answers: dict[object, Callable[[Any], ob
         item=ref.item if definition.plan.by_name[ref.step].fans_out else None,
         step=ref.step,
         role="undo" if ref.op is Op.UNDO else "action",
+        external=True,
+        can_run_out=_can_run_out(definition.plan, ref),
     )
 
 

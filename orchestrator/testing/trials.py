@@ -26,6 +26,7 @@ _FAULTS: dict[str, tuple[Kind, int | None]] = {
     "lose_reply": ("lose_reply", 1),
     "lose_replies": ("lose_reply", None),
     "late": ("hang", None),
+    "overtaken": ("hang", 1),
 }
 
 
@@ -40,7 +41,6 @@ class Scenario:
 class Trial:
     schedule: Schedule
     tasks: dict[str, Task] = field(default_factory=dict)  # the first attempt at each method
-    external: set[str] = field(default_factory=set)
     choices: list[int] = field(default_factory=list)  # how many attempts could go next, each time
     has_deadline: bool = False
     error: Exception | None = None
@@ -77,8 +77,6 @@ def _arrange(simulation: Simulation, trial: Trial) -> None:
         if not trial.tasks and not schedule.mishaps:
             trial.has_deadline = any(run._state.deadline is not None for run in simulation.runs())
         trial.tasks.setdefault(task.label, task)
-        if task.work().policy.external:
-            trial.external.add(task.label)
         for mishap in sorted(m for m in interruptions if m.label == task.label):
             interruptions.remove(mishap)
             _interrupt(simulation, mishap.kind)

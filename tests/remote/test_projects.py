@@ -93,7 +93,7 @@ class TestEvents:
             broker.first("shop", EVENTS)
             broker.redis.flushall()
             assert Delivery.objects.filter(key=key).exists()
-            assert warehouse.outbox(key) == ["shop.news"]
+            assert warehouse.outbox(key) == ["shop.news@shop"]
 
         assert news(key, warehouse) == [f"2 restocked, caused by {cause}"]
         assert warehouse.available(key) == STOCK + 2
@@ -108,7 +108,9 @@ class TestEvents:
 
         assert wait_until(lambda: warehouse.effects(key)) == ["after"]
         assert len(news(key, warehouse)) == 2
-        (standing,) = (found for found in survey() if found.name == "warehouse.inspection")
+        (standing,) = (
+            found for found in survey() if found.name == "warehouse.inspection@warehouse"
+        )
         assert (standing.here, standing.queue, standing.undelivered) == (False, "inspection", 0)
 
     def test_a_subscriber_without_this_package_gets_cloudevents_until_it_acknowledges(
@@ -183,7 +185,7 @@ class TestAProjectThatStoresNoSagas:
     def test_reconcile_sends_what_its_outbox_holds(self, key, warehouse, broker, subscribed):
         with broker.frozen(warehouse.worker):
             warehouse.manage("shell", "--command", PUBLISHES_AND_DIES.format(key=key))
-            assert warehouse.outbox(key) == ["shop.news"]
+            assert warehouse.outbox(key) == ["shop.news@shop"]
 
             assert "messages sent: " in warehouse.manage("saga_reconcile")
 

@@ -33,11 +33,11 @@ def test_a_sound_saga_survives_every_fault():
             "crash_before",
             "crash_after",
             "duplicate",
-            "late",
             "cancel",
             "deadline",
         ):
             assert f"kit_sale.{step}={fault}" in tried
+    assert {"kit_sale.charge=late", "kit_sale.mail=overtaken"} <= set(tried)
     assert any(schedule.endswith("kit_sale.refund=lose_reply") for schedule in tried)
     assert any(schedule.count("=") >= 3 for schedule in tried)
     assert not list(bank.Sale.runs())
@@ -54,7 +54,7 @@ def test_a_sound_saga_survives_every_fault():
 )
 def test_a_planted_bug_is_found_and_can_be_replayed(saga, words, faults):
     with pytest.raises(Violation) as found:
-        exploring(saga)
+        exploring(saga, combinations=0)
     with pytest.raises(Violation) as replayed:
         exploring(saga, replay=found.value.replay)
 

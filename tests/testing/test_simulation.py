@@ -1,5 +1,3 @@
-import io
-import unittest
 from datetime import datetime, timedelta
 
 import pytest
@@ -12,7 +10,7 @@ from tests.lab.models import Effect
 from tests.lab.script import effects
 from tests.lab.tools import start
 from tests.messaging.sagas import Announcing, Distant
-from tests.messaging.services import Begin, CallOut, Note, Reader, Watched
+from tests.messaging.services import Begin, CallOut, Reader, Watched
 from tests.testing.bank import Outsourced, Patient, Sale, Sold, provider, rows
 
 FORWARD = ["reserve", "charge", "confirm", "mail"]

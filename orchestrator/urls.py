@@ -2,7 +2,10 @@
 
 from django.urls import path
 
-from orchestrator.views import callbacks
+from orchestrator.views import callbacks, metrics
 
 app_name = "sagas"
-urlpatterns = [path("callback/<str:token>", callbacks.finish, name="callback")]
+urlpatterns = [
+    path("callback/<str:token>", callbacks.finish, name="callback"),
+    path("metrics", metrics.scrape, name="metrics"),
+]

@@ -8,5 +8,6 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),
     path("api/", include("sagas_project.api.urls")),
+    path("sagas/", include("orchestrator.urls")),
     path("webhooks/", include("payment.urls")),
 ]

@@ -1,23 +1,23 @@
 import math
-from argparse import ArgumentParser
-from typing import Any
+from argparse import ArgumentParser, Namespace
 
-from django.core.management.base import BaseCommand, CommandError
-
-from orchestrator.management.reporting import plain_errors, summary
+from orchestrator.management.base import SagaCommand, add_dry_run
+from orchestrator.management.reporting import Exit, failure, summary
 from orchestrator.sweeps.pruning import prune
 
 
-class Command(BaseCommand):
+class Command(SagaCommand):
     help = "Remove the idempotency records and sagas that are past their retention."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--dry-run", action="store_true", help="Count, and remove nothing.")
+        add_dry_run(parser)
 
-    @plain_errors()
-    def handle(self, *args: Any, dry_run: bool, **options: Any) -> None:
-        found = prune(dry_run=dry_run, seconds=math.inf)
+    def run(self, options: Namespace) -> None:
+        found = prune(dry_run=options.dry_run, seconds=math.inf)
         unreachable = found.pop("unreachable_databases", 0)
-        self.stdout.write(summary(found, verb="Would remove" if dry_run else "Removed"))
+        self.out.result(
+            {"removed": dict(+found), "dry_run": options.dry_run},
+            summary(found, verb="Would remove" if options.dry_run else "Removed"),
+        )
         if unreachable:
-            raise CommandError(f"{unreachable} of the databases could not be reached.")
+            raise failure(Exit.UNAVAILABLE, f"{unreachable} of the databases could not be reached.")

@@ -1,17 +1,15 @@
-from argparse import ArgumentParser
-from typing import Any
+from argparse import ArgumentParser, Namespace
 
-from django.core.management.base import BaseCommand, CommandError
-
+from orchestrator.api.run import Run
+from orchestrator.api.selecting import definition
 from orchestrator.api.versions import survey
-from orchestrator.authoring import registry
 from orchestrator.core.state import Status
-from orchestrator.errors import SagaError
-from orchestrator.management.reporting import plain_errors
-from orchestrator.observability.wording import printable
+from orchestrator.management.base import ChangeCommand
+from orchestrator.management.reporting import Exit, failure
+from orchestrator.store import db
 
 
-class Command(BaseCommand):
+class Command(ChangeCommand):
     help = "Move waiting sagas to a newer version, through the Upgrade(...) that it lists."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -19,33 +17,38 @@ class Command(BaseCommand):
         which = parser.add_mutually_exclusive_group(required=True)
         which.add_argument("--key", help="Move the saga with this key.")
         which.add_argument("--from", dest="source", type=int, help="Move all on this version.")
-        parser.add_argument("--reason", default="", help="Recorded in each saga's history.")
-        parser.add_argument("--dry-run", action="store_true", help="Check, and move nothing.")
 
-    @plain_errors()
-    def handle(self, *args: Any, name: str, key: str | None, **options: Any) -> None:
-        known = {found.plan.name: found.saga for found in registry.definitions()}
-        if name not in known:
-            raise CommandError(f"No saga is named {name!r}. There are: {', '.join(known)}.")
-        try:
-            runs = known[name].runs(Status.WAITING) if key is None else [known[name].get(key)]
-        except SagaError as error:
-            raise CommandError(error) from error
+    def run(self, options: Namespace) -> None:
+        saga, key = definition(options.name).saga, options.key
+        runs = saga.runs(Status.WAITING) if key is None else [saga.get(key)]
         moved = refused = 0
-        for run in (run for run in runs if key is not None or run.version == options["source"]):
-            try:
-                run.upgrade(options["reason"], dry_run=options["dry_run"])
+        for run in self.out.progress(runs, "Saga", lambda: saga.counts()[Status.WAITING]):
+            if key is None and run.version != options.source:
+                continue
+            if self._move(run, options.dry_run):
                 moved += 1
-            except Exception as error:  # the mapping is the project's own code
-                self.stderr.write(printable(f"{run.key}: {error}"))
+            else:
                 refused += 1
-        self.stdout.write(f"{'Would move' if options['dry_run'] else 'Moved'} {moved:,} sagas.")
-        if key is None and not options["dry_run"]:
-            self._report_rest(name, options["source"])
+        self.out.say(f"{'Would move' if options.dry_run else 'Moved'} {moved:,} sagas.")
+        if key is None and not options.dry_run:
+            self._report_rest(options.name, options.source)
         if refused:
-            raise CommandError(f"{refused:,} sagas cannot be moved, and stay as they are.")
+            raise failure(Exit.PROBLEM, f"{refused:,} sagas cannot be moved, and stay as they are.")
+
+    def _move(self, run: Run, dry_run: bool) -> bool:
+        record = {"key": run.key, "name": run.name, "id": run.id, "dry_run": dry_run}
+        try:
+            version = run.upgrade(self.reason, actor=self.actor, dry_run=dry_run)
+        except db.OUTAGES:
+            raise
+        except Exception as error:  # the mapping is the project's own code
+            self.out.warn(f"{run.key}: {error}")
+            self.out.record({**record, "applies": False, "error": str(error)})
+            return False
+        self.out.record({**record, "applies": True, "version": version})
+        return True
 
     def _report_rest(self, name: str, version: int) -> None:
         uses = (use for use in survey() if (use.name, use.version) == (name, version))
         if left := sum(use.unfinished for use in uses):
-            self.stdout.write(f"{left:,} unfinished sagas stay on v{version}.")
+            self.out.say(f"{left:,} unfinished sagas stay on v{version}.")

@@ -1,0 +1,77 @@
+"""Whether anything needs attention."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from orchestrator.api import overview
+from orchestrator.conf import options
+from orchestrator.store import db, lateness
+
+Kind = Literal["needs_person", "overdue", "sweep_silent", "dead_letters", "unreachable"]
+
+_TROUBLES = {"stuck": "stuck", "compensating_too_long": "still compensating"}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`subject` names a saga type, queue, sweep or database."""
+
+    kind: Kind
+    subject: str
+    count: int
+    text: str
+
+
+def problems(*, overdue_after: timedelta) -> list[Problem]:
+    patience, mailboxes = overdue_after.total_seconds(), list(overview.mailboxes())
+    found = [problem for box in mailboxes for problem in _in_mailbox(box, patience)]
+    if sagas_in_reach(mailboxes):
+        found[:0] = _in_sagas(patience)
+    return found
+
+
+def sagas_in_reach(mailboxes: list[overview.Mailbox]) -> bool:
+    down = {box.database for box in mailboxes if not box.reachable}
+    return options().coordinates and db.main_alias() not in down
+
+
+def _in_sagas(patience: float) -> Iterator[Problem]:
+    for name, count in lateness.needing_a_person().items():
+        yield Problem("needs_person", name, count, f"{count:,} waiting for a person")
+    for trouble in overview.troubles():
+        if how := _TROUBLES.get(trouble.kind):
+            text = f"{trouble.count:,} {how}, the oldest for {_span(trouble.oldest)}"
+            yield Problem("overdue", trouble.name, trouble.count, text)
+    for queue in overview.queues():
+        if queue.lag > patience:
+            text = f"{queue.due:,} due on this queue, the oldest for {_span(queue.lag)}"
+            yield Problem("overdue", queue.queue, queue.due, text)
+    count, lag = lateness.timers()
+    if lag > patience:
+        text = f"{count:,} timers or leases ran out unnoticed, the first {_span(lag)} ago"
+        yield Problem("overdue", "timers", count, text)
+    for sweep in overview.sweep_ages():
+        if sweep.silent:
+            text = "has never run" if sweep.ago is None else f"last ran {_span(sweep.ago)} ago"
+            yield Problem("sweep_silent", sweep.name, 1, text)
+
+
+def _in_mailbox(box: overview.Mailbox, patience: float) -> Iterator[Problem]:
+    if not box.reachable:
+        yield Problem("unreachable", box.database, 1, "the database cannot be reached")
+    if box.dead_letters:
+        text = f"{box.dead_letters:,} parked in this database"
+        yield Problem("dead_letters", box.database, box.dead_letters, text)
+    for where, count, lag in (
+        ("outbox", box.undelivered, box.outbox_lag),
+        ("inbox", box.unhandled, box.inbox_lag),
+    ):
+        if lag > patience:
+            text = f"{count:,} in this database's {where}, the oldest for {_span(lag)}"
+            yield Problem("overdue", box.database, count, text)
+
+
+def _span(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))

@@ -1,0 +1,44 @@
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from orchestrator.api import subscriptions
+from orchestrator.errors import RunNotFound, WrongStatus
+from orchestrator.management import arguments
+from orchestrator.management.base import ChangeCommand
+from orchestrator.management.reporting import counted
+
+_COLUMNS = ["name", "queue", "here", "announced_at", "undelivered", "unhandled", "lag", "types"]
+
+
+class Command(ChangeCommand):
+    help = "Show who gets this project's events and how many seconds each is behind."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--remove",
+            type=arguments.text,
+            metavar="NAME",
+            help="Forget a subscriber that is gone for good, and drop the events that wait for it.",
+        )
+
+    def run(self, options: Namespace) -> None:
+        if (name := options.remove) is None:
+            if not self.out.table(map(asdict, subscriptions.survey()), _COLUMNS):
+                self.out.say("There are no subscribers.")
+            return
+        events = _waiting(name) if options.dry_run else subscriptions.unsubscribe(name)["events"]
+        what = f"the subscriber {name} and {counted(events, 'event')}"
+        self.out.result(
+            {"removed": name, "events": events, "dry_run": options.dry_run},
+            f"{'Would remove' if options.dry_run else 'Removed'} {what}.",
+        )
+        if not options.dry_run:
+            self.log(f"removed {what}")
+
+
+def _waiting(name: str) -> int:
+    for standing in (each for each in subscriptions.survey() if each.name == name):
+        if standing.here:
+            raise WrongStatus(f"The subscriber {name!r} is still in this project.")
+        return standing.undelivered + standing.unhandled
+    raise RunNotFound(f"Nothing is stored for a subscriber named {name!r}.")

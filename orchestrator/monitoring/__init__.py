@@ -1,0 +1,1 @@
+"""Prometheus metrics, with alert rules and a Grafana dashboard for them."""

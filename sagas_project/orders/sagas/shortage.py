@@ -21,7 +21,7 @@ class Picking:
 
 
 class MakeGood(Saga[Picking]):
-    """A child of the checkout, whose lock it shares."""
+    """A child of the checkout or of `RescueOrder`, whose lock it shares."""
 
     name = "make_good"
 

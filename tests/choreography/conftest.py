@@ -1,0 +1,1 @@
+from tests.payment.fixtures import gateway, gateway_server  # noqa: F401

@@ -52,7 +52,8 @@ DATABASES = {
 DATABASE_ROUTERS = ["orchestrator.routers.SagaRouter", "sagas_project.routers.ServiceRouter"]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-SAGAS = {"METRICS_TOKEN": os.environ.get("METRICS_TOKEN") or None}
+# Money for an order can come at any time, and only its saga can send it back.
+SAGAS = {"SAGA_RETENTION": None, "METRICS_TOKEN": os.environ.get("METRICS_TOKEN") or None}
 
 GATEWAY_URL = os.environ.get("GATEWAY_URL", "")
 STRIPE_API_KEY = os.environ.get("STRIPE_API_KEY", "")

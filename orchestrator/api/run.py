@@ -18,7 +18,7 @@ from orchestrator.authoring.steps import Step
 from orchestrator.conf import options
 from orchestrator.core import attempts, interventions, triggers
 from orchestrator.core.state import ENDED, NEEDS_PERSON, STOPPED, Failure, Mode, Op, State, Status
-from orchestrator.errors import NoResult, RunNotFound, WrongStatus, WrongTransaction
+from orchestrator.errors import InvalidInput, NoResult, RunNotFound, WrongStatus, WrongTransaction
 from orchestrator.execution import handover, inbox, starts, upgrades
 from orchestrator.execution.results import ItemOutcome, Results, Values
 from orchestrator.store import db, ids, sagas
@@ -252,6 +252,8 @@ class Run:
         code = signals.definition_of(self._saga).code[name]
         if done and ref.op is Op.DO and not stray and "child" not in code.step.options:
             value = code.result.dump(result, what=f"The result of {name!r}")
+        elif result is not None and not stray:
+            raise InvalidInput("Only an action that is settled as done takes a result.")
         self._notify(triggers.Resolve(ref, done, value, *signed(reason, actor)), using, "resolve")
 
     def dismiss(

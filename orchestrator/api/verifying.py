@@ -94,7 +94,7 @@ def _replay(snapshot: Snapshot) -> tuple[State, dict[str, Any], dict[str, StepRo
             raise _BrokenHistory(f"The history cannot be replayed after event {seen}.") from error
         if any(isinstance(event, e.Upgraded) for event in events):
             steps = {job: row for job, row in steps.items() if row.status != "waiting"}
-        columns = writes._saga_row(_Transition(snapshot.saga, state, events))
+        columns = writes.saga_row(_Transition(snapshot.saga, state, events))
         for row in columns["steps"]:
             queue = steps[row.job].queue if row.job in steps else row.queue
             steps[row.job] = StepRow(row.status, queue, row.holder, row.due is not None)

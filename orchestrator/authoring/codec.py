@@ -32,6 +32,8 @@ class Json(NamedTuple):
     """JSON text from outside, to be read as whatever type it is stored for."""
 
     text: str
+    #: Another service may add fields. From a person, an unknown field is a slip.
+    tolerant: bool = False
 
 
 class Codec:
@@ -55,7 +57,7 @@ class Codec:
     def dump(self, value: Any, *, what: str) -> str:
         """The stored form, once it is proven to load as the value again."""
         if type(value) is Json:
-            value = self._parse(value.text, what)
+            value = self._parse(value, what)
         if self.has_secrets:
             self._entrust(lambda: value)
         reasons = []
@@ -101,10 +103,15 @@ class Codec:
             return msgspec.json.decode(text or "null")
         return secrets.shown(self.load(text), self.annotation)
 
-    def _parse(self, text: str, what: str) -> Any:
+    def _parse(self, given: Json, what: str) -> Any:
+        text = given.text
         try:
             _check_size(text.encode())
-            return self._decode(text)
+            value = self._decode(text)
+            if not given.tolerant:
+                for path in _dropped(msgspec.json.decode(text), value, "$"):
+                    raise ValueError(f"it has no field `{path}`")
+            return value
         except RecursionError:
             raise InvalidInput(f"{what} is nested more than {MAX_NESTING} deep.") from None
         except _REFUSALS as error:
@@ -147,6 +154,20 @@ def dump_untyped(value: Any, *, what: str) -> str:
     except _REFUSALS as error:
         reason = storable(str(error)[:_LONGEST_REASON])
         raise InvalidInput(f"{what} cannot be sent: {reason}") from None
+
+
+def _dropped(given: Any, value: Any, path: str) -> Iterator[str]:
+    """The fields that a dataclass lacks. A pydantic model has its own rule for those."""
+    if isinstance(given, list) and isinstance(value, list | tuple):
+        for place, (part, loaded) in enumerate(zip(given, value, strict=False)):
+            yield from _dropped(part, loaded, f"{path}[{place}]")
+    elif isinstance(given, dict) and (is_dataclass(value) or isinstance(value, dict)):
+        kept: Any = value if isinstance(value, dict) else json_forms.fields_of(value)
+        for name, part in given.items():
+            if name in kept:
+                yield from _dropped(part, kept[name], f"{path}.{name}")
+            elif all(type(key) is str for key in kept):  # other keys are only spelled otherwise
+                yield f"{path}.{name}"
 
 
 def _native_decoder(annotation: Any) -> Callable[[str | bytes], Any] | None:

@@ -107,7 +107,9 @@ def notice_of(reply: wire.Reply, address: Address, definition: Definition) -> Re
         if answer == "done":
             codec = definition.code[address.job.step].result
             value = (
-                None if codec.annotation is type(None) else codec.dump(Json(text), what="The reply")
+                None
+                if codec.annotation is type(None)
+                else codec.dump(Json(text, tolerant=True), what="The reply")
             )
             return replace(notice, answer="done", value=value)
         problem = msgspec.json.decode(text, type=wire.Problem | None) or wire.Problem()

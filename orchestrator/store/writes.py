@@ -166,7 +166,7 @@ def save(changes: Sequence[Written], *, locked: bool) -> set[str]:
     if not changes:
         return set()
     params = {
-        "changes": db.as_json([_saga_row(change) for change in changes]),
+        "changes": db.as_json([saga_row(change) for change in changes]),
         "ids": db.array(change.saga.id for change in changes),
         "locked": locked,
     }
@@ -190,7 +190,7 @@ def rank(saga: Saga, job: Ref) -> int:
     return (_UNDO_RANK if job.op is Op.UNDO else 0) - saga.priority
 
 
-def _saga_row(change: Written) -> dict[str, Any]:
+def saga_row(change: Written) -> dict[str, Any]:
     state = change.state
     failure = state.failure or state.blocker
     return {

@@ -164,12 +164,23 @@ def reconcile(*, dry_run: bool, thorough: bool = True) -> Counter[str]:
     return found
 
 
+def _stand_in_for_workers(done: list[str]) -> None:
+    """Note the passes, so that the sweeps do not look silent, and do the one that is left."""
+    for name in done:
+        sweeps.begin(_row_name(name), unless_within=timedelta(0), outage=options().lease / 2)
+    tick("prune", intervals_missed=1.25)
+
+
 def reconcile_forever(*, dry_run: bool) -> Iterator[Counter[str]]:
     tidy_at = 0.0
     while True:
         if thorough := time.monotonic() >= tidy_at:
             tidy_at = time.monotonic() + intervals()["tidy"].total_seconds()
         one_pass = partial(reconcile, dry_run=dry_run, thorough=thorough)
-        yield db.patiently(one_pass, seconds=math.inf)
+        found = db.patiently(one_pass, seconds=math.inf)
+        if options().coordinates and not dry_run:
+            done = ["recover", *["tidy", "report"] * thorough]
+            db.patiently(partial(_stand_in_for_workers, done), seconds=math.inf)
+        yield found
         reset_queries()
         time.sleep(intervals()["recover"].total_seconds())

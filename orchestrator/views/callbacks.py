@@ -42,7 +42,7 @@ def finish(request: HttpRequest, token: str) -> JsonResponse:
         if body.refused:
             call.refuse(body.refused.code, body.refused.message, using=options().database)
         else:
-            call.succeed(Json(bytes(body.result).decode()), using=options().database)
+            call.succeed(Json(bytes(body.result).decode(), tolerant=True), using=options().database)
     except InvalidInput as error:
         return _error(400, error)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

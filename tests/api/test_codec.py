@@ -22,7 +22,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretBytes, SecretStr
 from pydantic.alias_generators import to_camel
 
 from orchestrator import InvalidInput
-from orchestrator.authoring.codec import Codec
+from orchestrator.authoring.codec import Codec, Json
 
 T = TypeVar("T")
 LONDON = ZoneInfo("Europe/London")
@@ -399,3 +399,17 @@ def test_with_no_annotation_a_value_comes_back_equal_or_is_refused(kind, data):
         return
 
     assert loaded == listed(value)
+
+
+@dataclass
+class Crate:
+    weights: dict[int, int]
+    note: str = ""
+
+
+def test_json_from_a_person_may_not_have_unknown_fields_but_a_services_may():
+    codec, text = Codec(list[Crate]), '[{"weights": {"1": 2}, "ntoe": "fragile"}]'
+
+    with pytest.raises(InvalidInput, match=r"no field `\$\[0\].ntoe`"):
+        codec.dump(Json(text), what="It")
+    assert codec.load(codec.dump(Json(text, tolerant=True), what="It")) == [Crate({1: 2})]

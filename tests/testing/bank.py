@@ -139,6 +139,18 @@ class Racy(Saga[None]):
         Effect.objects.using("inventory").create(key="k", name=f"saw {len(rows())}")
 
 
+class Pair(Saga[None]):
+    name = "kit_pair"
+
+    @step(db="default", no_undo=True)
+    def first(self) -> None: ...
+
+    go = wait_for("go")
+
+    @step(db="default", no_undo=True)
+    def second(self) -> None: ...
+
+
 class Patient(Saga[None]):
     name = "kit_patient"
 

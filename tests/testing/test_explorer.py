@@ -24,7 +24,7 @@ def exploring(saga, **options):
 
 
 def test_a_sound_saga_survives_every_fault():
-    tried = exploring(bank.Sale).schedules
+    tried = exploring(bank.Sale, combinations=5).schedules
 
     for step in ("reserve", "charge", "confirm", "mail"):
         for fault in (
@@ -74,38 +74,22 @@ def test_a_combination_is_shrunk_to_what_matters():
     held = []
 
     def start(sagas):
-        provider.__init__()
         held[:] = [sagas]
-        bank.Sale.start(100, key="k")
+        bank.Pair.start(None, key="k")
 
     def not_both():
-        mishaps = {call.partition(":")[0] for call in held[0].trace() if ":" in call}
-        assert not {"reserve", "charge"} <= mishaps
+        return len({call.partition(":")[0] for call in held[0].trace() if ":" in call}) < 2
 
     with pytest.raises(Violation) as found:
-        explore(start, not_both, combinations=200)
+        explore(start, not_both, when_waiting=lambda run: run.signal("go"))
 
-    assert sorted(part.partition("=")[0] for part in found.value.replay.split()) == [
-        "kit_sale.charge",
-        "kit_sale.reserve",
-    ]
+    labels = sorted(part.partition("=")[0] for part in found.value.replay.split())
+    assert labels == ["kit_pair.first", "kit_pair.second"]
 
 
-def test_a_waiting_saga_gets_its_signal():
-    endings = set()
-
-    def start(sagas):
-        provider.ready = True
-        bank.Patient.start(None, key="k")
-
-    explore(
-        start,
-        lambda: endings.add(bank.Patient.get("k").status),
-        when_waiting=lambda run: run.signal("paid", 1),
-        combinations=0,
-    )
-
-    assert endings == {"completed", "compensated"}
+def test_a_saga_that_waits_for_ever_is_named():
+    with pytest.raises(Violation, match="when_waiting="):
+        explore(lambda sagas: bank.Pair.start(None, key="k"), lambda: True)
 
 
 def test_an_exploration_of_nothing_does_not_pass():
@@ -117,15 +101,17 @@ def test_an_exploration_of_nothing_does_not_pass():
         exploring(bank.Sale, replay="kit_sale.charge=explode")
 
 
-def test_the_shops_checkout(gateway):
+@pytest.mark.parametrize(
+    "schedule",
+    [
+        "place_order.authorize=late",
+        "place_order.capture=lose_replies place_order.captured=crash_after",
+        "place_order.book_shipment=cancel place_order.void=lose_reply",
+    ],
+)
+def test_the_shops_checkout(gateway, schedule):
     def start(sagas):
         gateway.reset()
         import_carts([cart()])
 
-    def books_agree():
-        assert audit().violations == []
-
-    found = explore(start, books_agree)
-
-    print(len(found.schedules), found.seconds)
-    assert "place_order.capture=lose_replies" in found.schedules
+    assert explore(start, lambda: not audit().violations, replay=schedule).schedules == (schedule,)

@@ -1,11 +1,12 @@
 """Finding stored sagas, for the admin and the commands. Import it only once the apps are ready."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
 from orchestrator.authoring.names import storable
@@ -13,11 +14,14 @@ from orchestrator.conf import options
 from orchestrator.core.state import ENDED, NEEDS_PERSON, Status
 from orchestrator.errors import InvalidInput
 from orchestrator.models import Incident, SagaRun, StepRun
-from orchestrator.store import ids, sagas
+from orchestrator.store import groups, ids, sagas
 
 OPEN_STEPS = ("ready", "running", "held", "sent", "waiting", "parked")
 #: What `status` accepts besides the statuses themselves.
 CONDITIONS = ("needs_person", "late_signal", "stuck", "paused", "unfinished")
+
+_MOST_CAUSES = 500
+_MOST_IDS = 2000
 
 
 def matching(
@@ -36,11 +40,10 @@ def matching(
     found = SagaRun.objects.using(options().database).filter(pruned=False).order_by("-id")
     conditions = [
         search and searching(search),
-        name and Q(name=storable(name)),
-        version is not None and Q(version=version),
         status and _status(status),
-        step and Q(id__in=_at_step(storable(step))),
-        error_code and Q(failure_code=storable(error_code)),
+        (name or version is not None or status in ENDED) and _kind(storable(name), version, status),
+        step and _at_step(storable(step)),
+        error_code and _failed(code=storable(error_code)),
         older_than is not None and Q(id__lt=_first_id(older_than)),
         newer_than is not None and Q(id__gte=_first_id(newer_than)),
         ended_within is not None and Q(ended_at__gte=Now() - ended_within),
@@ -82,11 +85,43 @@ def _status(status: str) -> Q:
     return Q(status=status)
 
 
-def _at_step(step: str) -> QuerySet[StepRun, object]:
+def _kind(name: str, version: int | None, status: str) -> Q:
+    """It names a value for each of the index's columns, so that the index can serve it."""
+    statuses = [status] if status in list(Status) else list(Status)
+    found = [
+        kind
+        for kind in groups.kinds()
+        if kind.status in statuses and name in ("", kind.name) and version in (None, kind.version)
+    ]
+    return _spanning(found) & Q(
+        status__in=statuses,
+        name__in={kind.name for kind in found},
+        version__in={kind.version for kind in found},
+    )
+
+
+def _failed(*, code: str = "", step: str = "") -> Q:
+    wanted = ~Q(failure_code="") & (Q(failure_code=code) if code else Q(failure_step=step))
+    if (causes := groups.causes(limit=_MOST_CAUSES)) is None:
+        return wanted
+    found = [cause for cause in causes if code in ("", cause.code) and step in ("", cause.step)]
+    return wanted & _spanning(found) & Q(failure_code__in={cause.code for cause in found})
+
+
+def _spanning(found: Sequence[groups.Kind | groups.Cause]) -> Q:
+    if not found:
+        return Q(id__in=[])
+    return Q(id__range=(min(each.first for each in found), max(each.last for each in found)))
+
+
+def _at_step(step: str) -> Q:
     open_now = Q(*(Q(status=status) for status in OPEN_STEPS), _connector=Q.OR)
-    at = StepRun.objects.filter(open_now, step=step).values("saga_id")
-    failed = SagaRun.objects.filter(failure_step=step).exclude(failure_code="").values("id")
-    return at.union(failed, all=True)
+    at = StepRun.objects.using(options().database).filter(open_now, step=step)
+    if len(few := list(at.values_list("saga_id", flat=True)[:_MOST_IDS])) < _MOST_IDS:
+        return _failed(step=step) | Q(id__in=few)
+    # These two conditions only let the indexes narrow the search.
+    has_work = _status("unfinished") | _status("late_signal")
+    return _failed(step=step) | has_work & Q(Exists(at.filter(saga_id=OuterRef("id"))))
 
 
 def _first_id(age: timedelta) -> UUID:

@@ -497,7 +497,7 @@ class Migration(migrations.Migration):
                 "indexes": [
                     models.Index(
                         condition=models.Q(("pruned", False)),
-                        fields=["status", "name"],
+                        fields=["status", "name", "version", "id"],
                         name="saga_status",
                     ),
                     models.Index(
@@ -522,8 +522,11 @@ class Migration(migrations.Migration):
                         condition=models.Q(("overdue", True)), fields=["id"], name="saga_overdue"
                     ),
                     models.Index(
-                        condition=models.Q(("failure_code", ""), _negated=True),
-                        fields=["failure_code", "failure_step"],
+                        condition=models.Q(
+                            models.Q(("failure_code", ""), _negated=True), ("pruned", False)
+                        ),
+                        fields=["failure_code", "failure_step", "id"],
+                        include=("status", "name", "version"),
                         name="saga_failure",
                     ),
                     models.Index(

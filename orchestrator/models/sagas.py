@@ -56,16 +56,21 @@ class SagaRun(models.Model):
             ("discard_dead_letter", "Can discard a dead letter"),
         ]
         indexes = [
-            models.Index(fields=["status", "name"], name="saga_status", condition=Q(pruned=False)),
+            models.Index(
+                fields=["status", "name", "version", "id"],
+                name="saga_status",
+                condition=Q(pruned=False),
+            ),
             models.Index(fields=["wake_at"], name="saga_wake", condition=Q(wake_at__isnull=False)),
             models.Index(fields=["id"], name="saga_holding_locks", condition=Q(lock_count__gt=0)),
             models.Index(fields=["id"], name="saga_late_signals", condition=Q(late_signals__gt=0)),
             models.Index(fields=["id"], name="saga_paused", condition=Q(paused=True)),
             models.Index(fields=["id"], name="saga_overdue", condition=Q(overdue=True)),
             models.Index(
-                fields=["failure_code", "failure_step"],
+                fields=["failure_code", "failure_step", "id"],
+                include=["status", "name", "version"],
                 name="saga_failure",
-                condition=~Q(failure_code=""),
+                condition=~Q(failure_code="") & Q(pruned=False),
             ),
             models.Index(fields=["root_id"], name="saga_root", condition=Q(root_id__isnull=False)),
             models.Index(

@@ -44,6 +44,14 @@ def run_scale(size: int) -> Figures:
         )
 
 
+def run_admin(size: int) -> Figures:
+    with _servers() as (directory, services):
+        arguments = ["benchmarks.admin.trial", str(size)]
+        return _trial(
+            "admin", "benchmarks.admin.settings", arguments, services, directory / "admin"
+        )
+
+
 @contextmanager
 def _servers() -> Iterator[tuple[Path, local.Services]]:
     # /tmp is often held in memory, where fsync is free.

@@ -1,0 +1,1 @@
+"""How long the admin, the metrics and the commands take with many sagas stored."""

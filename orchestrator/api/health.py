@@ -7,6 +7,7 @@ from typing import Literal
 
 from orchestrator.api import overview
 from orchestrator.conf import options
+from orchestrator.observability.wording import duration
 from orchestrator.store import db, lateness
 
 Kind = Literal["needs_person", "overdue", "sweep_silent", "dead_letters", "unreachable"]
@@ -42,19 +43,19 @@ def _in_sagas(patience: float) -> Iterator[Problem]:
         yield Problem("needs_person", name, count, f"{count:,} waiting for a person")
     for trouble in overview.troubles():
         if how := _TROUBLES.get(trouble.kind):
-            text = f"{trouble.count:,} {how}, the oldest for {_span(trouble.oldest)}"
+            text = f"{trouble.count:,} {how}, the oldest for {duration(trouble.oldest)}"
             yield Problem("overdue", trouble.name, trouble.count, text)
     for queue in overview.queues():
         if queue.lag > patience:
-            text = f"{queue.due:,} due on this queue, the oldest for {_span(queue.lag)}"
+            text = f"{queue.due:,} due on this queue, the oldest for {duration(queue.lag)}"
             yield Problem("overdue", queue.queue, queue.due, text)
     count, lag = lateness.timers()
     if lag > patience:
-        text = f"{count:,} timers or leases ran out unnoticed, the first {_span(lag)} ago"
+        text = f"{count:,} timers or leases ran out unnoticed, the first {duration(lag)} ago"
         yield Problem("overdue", "timers", count, text)
     for sweep in overview.sweep_ages():
         if sweep.silent:
-            text = "has never run" if sweep.ago is None else f"last ran {_span(sweep.ago)} ago"
+            text = "has never run" if sweep.ago is None else f"last ran {duration(sweep.ago)} ago"
             yield Problem("sweep_silent", sweep.name, 1, text)
 
 
@@ -69,9 +70,5 @@ def _in_mailbox(box: overview.Mailbox, patience: float) -> Iterator[Problem]:
         ("inbox", box.unhandled, box.inbox_lag),
     ):
         if lag > patience:
-            text = f"{count:,} in this database's {where}, the oldest for {_span(lag)}"
+            text = f"{count:,} in this database's {where}, the oldest for {duration(lag)}"
             yield Problem("overdue", box.database, count, text)
-
-
-def _span(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))

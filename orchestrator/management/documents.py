@@ -101,5 +101,14 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
         raise InvalidInput(f"The field {name!r} is given twice.")
 
 
+def _refuse_constant(word: str) -> None:
+    raise InvalidInput(f"{word} is not a JSON number.")
+
+
 _SYNTAX = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=lambda pairs: None)
-_STRICT = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_refuse_repeats)
+_STRICT = json.JSONDecoder(
+    parse_int=str,
+    parse_float=str,
+    parse_constant=_refuse_constant,
+    object_pairs_hook=_refuse_repeats,
+)

@@ -3,12 +3,20 @@
 import pytest
 from django.db import connection, transaction
 
+from orchestrator import publish
+from orchestrator.api import selecting
+from orchestrator.core.state import STOPPED
+from orchestrator.execution import starts
 from tests.commands.sagas import Family
 from tests.commands.tools import bill, manage, texts
+from tests.features import tools as features
+from tests.features.sagas import new_release, old_release, shapes
 from tests.lab.sagas import Checkout, Local, Locking
 from tests.lab.script import effects, trace
 from tests.lab.tools import finish, start
+from tests.messaging.services import Broke, Opened, Parcel
 from tests.operating.sagas import Card, Private
+from tests.support import wait_until
 
 pytestmark = pytest.mark.usefixtures("worker")
 
@@ -98,27 +106,49 @@ def test_verify_finds_planted_damage():
 
 def test_verify_raises_no_false_alarm_while_workers_run():
     bill("waiting")
+    for event in (Opened(), Broke("torn", "")):
+        publish(event, key="flow")
     runs = [
-        start(saga, key=f"{place}:{copy}", **script)
-        for copy in range(3)
-        for place, (saga, script) in enumerate(
-            [
-                (Local, {"b": ["error", "again", "apply"]}),
-                (Family, {"c": "reject"}),
-                (Checkout, {"authorize": "error"}),
-                (Checkout, {"capture": "error"}),
-                (Locking, {"locks": ["shared"]}),
-            ]
-        )
+        start(Local, key="retried", b=["error", "again", "apply"]),
+        start(Family, key="parent", c="reject"),
+        *(start(Checkout, key=step, **{step: "error"}) for step in ("authorize", "capture")),
+        *(start(Locking, key=f"locking:{number}", locks=["shared"]) for number in range(3)),
+        features.start(shapes.SomeLines, items=["a", "b", "c"], b="error", last="reject"),
+        features.start(shapes.Remedied, ship="error"),
+        features.start(shapes.Optimistic, size=1, locks=["shared"]),
     ]
-    seen_moving = 0
+    passes = 0
 
-    while any(run.refresh().status in ("pending", "running", "compensating") for run in runs):
+    while any(run.refresh().status not in STOPPED for run in runs):
         result = manage("saga_verify")
         assert result.code == 0, result.out
-        seen_moving += 1
+        passes += 1
 
-    assert seen_moving > 1
-    for run in runs:
-        finish(run)
-    assert manage("saga_verify").out == "Checked 19 sagas: 0 damaged.\n"
+    assert passes > 1
+    wait_until(lambda: Parcel.counts()["compensating"])
+    assert manage("saga_verify").out == "Checked 13 sagas: 0 damaged.\n"
+    assert "lab.flow.broke" in manage("saga_graph", "flow").out
+    assert "torn" in manage("saga_show", "flow", "--payloads").out
+    assert "\nChildren:\n" in manage("saga_show", "parent").out
+
+
+def test_an_upgrade_is_signed_and_leaves_a_sound_saga():
+    old = selecting.definition("features.loan", 1)
+    stored = old.input.dump(features.order(), what="The input")
+    starts.create(starts.draft(old, "k", stored, priority=0, deadline=None))
+    run = features.waiting(old_release.Loan.get("k"), "signed")
+
+    (record,) = manage("saga_upgrade", "features.loan", "--from=1", "--json").records
+
+    assert (record["key"], record["version"]) == ("k", new_release.Loan.version)
+    assert "upgrade to v2 requested by on_call" in texts(run)
+    assert manage("saga_verify").code == 0
+
+
+def test_a_lock_names_its_holder():
+    finish(start(Locking, key="holder", locks=["sku:1"], pause="reject", undo_first="reject"))
+    start(Locking, key="waiter", locks=["sku:1"])
+
+    shown = wait_until(lambda: manage("saga_show", "waiter").out.partition("Locks:")[2])
+
+    assert shown.splitlines()[2].split() == ["sku:1", "awaited", "locks", "locking", "holder"]

@@ -10,7 +10,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from orchestrator.api import selecting
+from orchestrator.api import finding, selecting
 from orchestrator.api.inspection import Graph, Node
 from orchestrator.management import mermaid, output
 from tests.commands.sagas import Bill, Billing, Reminding
@@ -34,7 +34,11 @@ class TestList:
         manage("saga_cancel", "order:2")
 
     @pytest.mark.usefixtures("_three")
-    def test_the_filters(self):
+    @pytest.mark.parametrize("crowded", [False, True])
+    def test_the_filters(self, crowded, monkeypatch):
+        if crowded:
+            monkeypatch.setattr(finding, "_MOST_IDS", 1)
+            monkeypatch.setattr(finding, "_MOST_CAUSES", 0)
         for arguments, keys in {
             "": "order:1 order:2 other",
             "--status waiting": "order:1 other",
@@ -45,6 +49,8 @@ class TestList:
             "--step paid --saga-version 1": "order:1 other",
             "--saga-version 2": "",
             "--error-code cancelled": "order:2",
+            "--error-code cancel": "",
+            "--step end": "",
             "--older-than 1h": "",
             "--newer-than 1h30m --ended-within 5m": "order:2",
             "order:1 other": "order:1 other",

@@ -76,7 +76,7 @@ def test_repeats_are_harmless_and_a_dry_run_foretells_them(start, monkeypatch):
         (TWO.replace('"b"', '" "'), "'key' is empty"),
         (TWO.replace('"b"', '"a"'), "different input on line 1"),
         (TWO.replace('"total"', '"total": 1, "total"'), "'total' is given twice"),
-        (TWO.replace('"2.50"', "NaN"), "malformed"),
+        (TWO.replace('"2.50"', "NaN"), "NaN is not a JSON number"),
         (f"{TWO[:-1]}\n{TWO}", "This is not JSON"),
         ("[" * 100_000, "nested more than"),
         (TWO.replace("b", "\xe9", 1).encode("latin-1"), "not UTF-8"),

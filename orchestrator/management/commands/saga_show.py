@@ -94,7 +94,10 @@ def _record(seen: Inspection, *, full: bool) -> dict[str, Any]:
             {"step": node.name, "kind": node.kind, "state": node.state, "note": node.note}
             for node in seen.graph.nodes
         ],
-        "locks": [vars(lock) for lock in seen.locks.shown],
+        "locks": [
+            {**vars(lock), "holder": lock.holder and f"{lock.holder.name} {lock.holder.key}"}
+            for lock in seen.locks.shown
+        ],
         "more_locks": seen.locks.more,
         "children": [vars(child) for child in seen.children.shown],
         "more_children": seen.children.more,

@@ -9,9 +9,11 @@ from tests.support import ROOT, subprocess_env
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
+APPS = ("orders", "inventory", "payment", "shipping")
+
 
 def test_the_migrations_match_the_models():
-    call_command("makemigrations", "orders", "inventory", "shipping", "--check", "--dry-run")
+    call_command("makemigrations", *APPS, "--check", "--dry-run")
 
 
 @pytest.mark.parametrize("table", ["orders_order", "inventory_stockitem", "shipping_shipment"])

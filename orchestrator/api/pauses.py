@@ -14,7 +14,7 @@ def pause(
     *, saga: str = "", queue: str = "", reason: str = "", actor: str = "", dry_run: bool = False
 ) -> None:
     """Begin no further attempt, of an action or an undo. Timers and deadlines run on."""
-    if (gate := _gate(saga, queue)) not in pausable():
+    if (gate := gate_of(saga, queue)) not in pausable():
         known = ", ".join(sorted(name.split(":", 1)[1].replace(":", " ", 1) for name in pausable()))
         raise InvalidInput(f"No step belongs to {saga or queue!r}. These can be paused: {known}.")
     reason, actor = signed(reason, actor)
@@ -28,14 +28,14 @@ def resume(
     *, saga: str = "", queue: str = "", reason: str = "", actor: str = "", dry_run: bool = False
 ) -> None:
     """The next sweeps let the held steps go on, by priority and age."""
-    gate, (reason, actor) = _gate(saga, queue), signed(reason, actor)
+    gate, (reason, actor) = gate_of(saga, queue), signed(reason, actor)
     if gate not in pauses.in_force() or not (dry_run or pauses.end(gate, reason, actor)):
         raise WrongStatus(f"{saga or queue!r} is not paused.")
 
 
 def touched(*, saga: str = "", queue: str = "", resuming: bool = False) -> int:
     """How many sagas a pause would hold up as they are now, or its end would let go on."""
-    gate = _gate(saga, queue)
+    gate = gate_of(saga, queue)
     if resuming:
         return overview.sagas_held_at(gate)
     if saga:
@@ -57,7 +57,18 @@ def pausable() -> set[str]:
     }
 
 
-def _gate(saga: str, queue: str) -> str:
+def held_steps() -> dict[str, int]:
+    """By gate."""
+    return overview.held_by_gate()
+
+
+def target(gate: str) -> dict[str, str]:
+    """The reverse of `gate_of`, as in {"queue": "payment"}."""
+    _, kind, name = gate.split(":", 2)
+    return {kind: name}
+
+
+def gate_of(saga: str = "", queue: str = "") -> str:
     if bool(saga) == bool(queue):
         raise InvalidInput("Name either a saga type or a queue.")
     return pausing.saga_gate(saga) if saga else pausing.queue_gate(queue)

@@ -1,0 +1,83 @@
+"""Searching the dead letters of every database, and acting on many. None of it waits for long."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import Error
+
+from orchestrator.api.dead_letters import SAGAS, DeadLetter, database_of, dead_letter
+from orchestrator.authoring.names import storable
+from orchestrator.errors import RunNotFound, WrongStatus
+from orchestrator.store import db, parked, reach
+
+
+@dataclass(frozen=True)
+class Found:
+    """`causes` counts all the letters, matching or not, by subscriber and error code."""
+
+    ids: list[str]
+    total: int
+    causes: Counter[tuple[str, str]]
+    unreachable: list[str]
+
+
+@dataclass(frozen=True)
+class Parked:
+    letter: DeadLetter  # masked
+    holding_up: int
+
+
+def search(
+    *, database: str = "", subscriber: str = "", code: str = "", key: str = "", limit: int
+) -> Found:
+    """The oldest first."""
+    given = {"subscriber": storable(subscriber), "code": storable(code), "key": storable(key)}
+
+    def read(alias: str) -> tuple[list[tuple[datetime, int, str, int]], list[tuple[str, str, int]]]:
+        rows = parked.oldest(sagas=SAGAS, limit=limit, using=alias, **given)
+        return rows, parked.causes(sagas=SAGAS, using=alias)
+
+    answers = reach.ask_each(read, among=[database] if database else None)
+    found, total, causes = [], 0, Counter[tuple[str, str]]()
+    for alias, (rows, counts) in answers.found.items():
+        found += [(at, row, f"{alias}:{box}:{row}") for at, row, box, _ in rows]
+        total += rows[0][3] if rows else 0
+        causes += Counter({(name, cause): count for name, cause, count in counts})
+    return Found([id for _, _, id in sorted(found)[:limit]], total, causes, answers.unreachable)
+
+
+def load(ids: Sequence[str]) -> tuple[list[Parked], list[str]]:
+    """Those that are still dead letters, and the databases that did not answer."""
+
+    def read(alias: str) -> dict[str, Parked]:
+        found = {}
+        for id in (id for id in ids if database_of(id) == alias):
+            with suppress(RunNotFound):
+                letter = dead_letter(id)
+                found[id] = Parked(letter.masked(), letter.holding_up)
+        return found
+
+    answers = reach.ask_each(read, among={database_of(id) for id in ids})
+    by_id = {id: each for found in answers.found.values() for id, each in found.items()}
+    return [by_id[id] for id in ids if id in by_id], answers.unreachable
+
+
+def act_on(ids: Sequence[str], action: Callable[[DeadLetter], None]) -> Iterator[DeadLetter]:
+    """Yields each letter that it has acted on, and passes over those gone or out of reach."""
+    usable = set(reach.ask_each(str, among={database_of(id) for id in ids}).found)
+    for id in ids:
+        if database_of(id) not in usable:
+            continue
+        try:
+            letter = dead_letter(id)
+            action(letter)
+        except (RunNotFound, WrongStatus):
+            continue
+        except Error:
+            db.drop_broken_connections()
+            usable.remove(database_of(id))
+        else:
+            yield letter

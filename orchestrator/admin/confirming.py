@@ -16,7 +16,7 @@ from orchestrator.errors import SagaError
 class ReasonForm(forms.Form):
     reason = forms.CharField(
         max_length=MAX_REASON_LENGTH,
-        widget=forms.Textarea({"rows": 2, "autofocus": True}),
+        widget=forms.Textarea({"rows": 2}),
         help_text="It is recorded with your name.",
     )
 

@@ -1,89 +1,84 @@
-"""What one saga's page shows. It is bounded however many items the saga has."""
+"""One saga's page. It is bounded however many items the saga has."""
 
-from itertools import groupby
 from typing import Any
+from uuid import UUID
 
-import msgspec
+from django.contrib.admin import AdminSite
 from django.core.paginator import Paginator
+from django.http import Http404, HttpRequest, HttpResponse
 
-from orchestrator.admin import queries
-from orchestrator.admin.times import moment, span
+from orchestrator.admin import actions, drawing, pages, timeline
 from orchestrator.api import history
-from orchestrator.core.state import Op, Ref, State, Status
-from orchestrator.models import SagaRun, StepRun
-from orchestrator.observability import wording
+from orchestrator.api.inspection import Inspection, inspect
+from orchestrator.errors import RunNotFound
 
-ITEMS_PER_STEP = 10
 EVENTS_PER_PAGE = 200
-LOCKS_SHOWN = 20
-
-_MEANINGS = {
-    Status.PENDING: "No worker has taken it up yet.",
-    Status.RUNNING: "Its steps are under way.",
-    Status.WAITING: "It waits for a signal, a timer, a child or its turn, on no worker.",
-    Status.COMPENSATING: "Its steps are being undone.",
-    Status.COMPLETED: "Every step has succeeded or was skipped.",
-    Status.COMPENSATED: "It did not go through, and its steps have been undone.",
-    Status.FAILED: "It can neither go on nor be undone, and needs a person.",
-    Status.COMPENSATION_FAILED: "An undo cannot succeed, and needs a person.",
-}
-_STEP_STATUSES = {"ready": "queued", "parked": "needs a person"}
+# A graph any wider goes above the timeline instead of beside it.
+_NARROW = 440
+_REMEDIES = ("retry", "settle", "mark_undone", "dismiss")
 
 
-def context(saga: SagaRun, *, history_page: str | None) -> dict[str, Any]:
-    saga.refresh_from_db(fields=["state", "status", "ended_at", "updated_at", "revision"])
-    state = msgspec.json.decode(saga.state, type=State)
-    pages = Paginator(range(saga.revision), EVENTS_PER_PAGE, orphans=EVENTS_PER_PAGE // 4)
-    page = pages.get_page(history_page or pages.num_pages)
-    events = history.entries(
-        str(saga.id), saga.shape, first=page.start_index(), last=page.end_index()
-    )
-    held, awaited = queries.locks_held(saga.id), queries.locks_awaited(saga.id)
-    return {
-        "saga": saga,
-        "meaning": _MEANINGS.get(state.status, ""),
-        "started": moment(saga.created_at),
-        "updated": moment(saga.updated_at),
-        "took": span(saga.created_at, saga.ended_at),
-        "failure": state.failure or state.blocker,
-        "undo_failure": state.blocker if state.failure else None,
-        "held": held[:LOCKS_SHOWN],
-        "awaited": awaited[:LOCKS_SHOWN],
-        "more_locks": sum(max(rows.count() - LOCKS_SHOWN, 0) for rows in (held, awaited)),
-        "lost_locks": state.lost_locks[:LOCKS_SHOWN],
-        "steps": _steps(saga),
-        "history": [_event(saga, entry) for entry in events],
+def show(site: AdminSite, request: HttpRequest, saga_id: str, extra: Any) -> HttpResponse:
+    seen = _found(saga_id)
+    run, user = seen.run, request.user
+    numbers = Paginator(range(seen.state.events), EVENTS_PER_PAGE, orphans=EVENTS_PER_PAGE // 4)
+    page = numbers.get_page(request.GET.get("history") or numbers.num_pages)
+    drawn = drawing.draw(seen.graph)
+
+    def link(action: str, **given: object) -> str:
+        return pages.url(site, "act", action, query={"id": run.id, **given, "next": request.path})
+
+    offered = [action for action in actions.allowed(user) if action.name in seen.open_actions]
+    may_dismiss = actions.ACTIONS["dismiss"] in offered
+    context = {
+        "title": _title(seen),
+        "seen": seen,
+        "run": run,
+        "live": any(each.kind != "ended" for each in seen.outlook),
+        "buttons": [(each, link(each.name), each.name in _REMEDIES) for each in offered],
+        "questions": [
+            (name, [(each, link("decide", question=name, choice=each)) for each in asked.choices])
+            for name, asked in seen.targets.questions.items()
+            if user.has_perm(asked.permission)
+        ],
+        "signals": [
+            (each, may_dismiss and each.state == "late" and link("dismiss", number=each.number + 1))
+            for each in seen.signals
+        ],
+        "drawing": drawn,
+        "wide": drawn.width > _NARROW,
+        "timeline": timeline.lay_out(seen.lanes, now=seen.saga.datetime_at(seen.saga.now())),
+        "values": seen.values() if user.has_perm(pages.VIEW_PAYLOADS) else None,
+        "history": history.entries(
+            seen.saga.id, seen.saga.shape, first=page.start_index(), last=page.end_index()
+        ),
         "history_page": page,
     }
+    return pages.render(site, request, "saga.html", context | (extra or {}))
 
 
-def _steps(saga: SagaRun) -> list[dict[str, Any]]:
-    groups = []
-    found: list[Any] = queries.step_rows(saga.id, per_step=ITEMS_PER_STEP)
-    for (step, op), group in groupby(found, lambda row: (row.step, row.op)):
-        rows, name = list(group), wording.subject(Ref(step, Op(op)))
-        numbered = any(row.item for row in rows)
-        shown = [_step(row, f"{name}[{row.item}]" if numbered else name) for row in rows]
-        groups.append({"name": name, "rows": shown, "more": rows[0].total - len(rows)})
-    return groups
+@pages.page("<uuid:saga_id>/value/", "value")
+def value(site: AdminSite, request: HttpRequest, saga_id: UUID) -> HttpResponse:
+    """One value, however large."""
+    pages.require(request, pages.VIEW_PAYLOADS)
+    seen = _found(str(saga_id))
+    if not (found := seen.values(budget=None, only=request.GET.get("id") or "input")):
+        raise Http404("The saga has no such value.")
+    context = {"title": _title(seen), "run": seen.run, "value": found[0]}
+    return pages.render(site, request, "value.html", context)
 
 
-def _step(row: StepRun, name: str) -> dict[str, Any]:
-    return {
-        "row": row,
-        "name": name,
-        "status": _STEP_STATUSES.get(row.status, row.status),
-        "started": row.started_at and moment(row.started_at),
-        "took": span(row.started_at, row.finished_at),
-        "due": moment(row.due_at) if row.status in ("ready", "waiting") and row.due_at else "",
-    }
+def _found(saga_id: str) -> Inspection:
+    try:
+        UUID(saga_id)
+    except ValueError:
+        raise Http404("That is not a saga's id.") from None
+    try:
+        return inspect(UUID(saga_id))
+    except RunNotFound as error:
+        raise Http404(str(error)) from None
 
 
-def _event(saga: SagaRun, entry: history.Entry) -> dict[str, Any]:
-    return {
-        "text": entry.text,
-        "routine": entry.routine and not getattr(entry.event, "locks", ()),
-        "at": moment(entry.at),
-        "after": span(saga.created_at, entry.at),
-        "error": getattr(entry.event, "error", None),
-    }
+def _title(seen: Inspection) -> str:
+    """A child's key is made by the engine, and tells a person nothing."""
+    return f"{seen.root.key} / {seen.run.name}" if seen.root else seen.run.key

@@ -1,27 +1,28 @@
 """An operator's action on many sagas, with a preview that the core itself works out."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from hashlib import blake2b
 from itertools import islice
-from uuid import UUID
+from typing import Any
+from uuid import UUID, uuid4
 
 from django.core.exceptions import PermissionDenied
 
 from orchestrator.api.run import Run
 from orchestrator.api.signals import definition_of
+from orchestrator.authoring.codec import Json
 from orchestrator.conf import options
 from orchestrator.core import events as e
 from orchestrator.core.decide import decide
-from orchestrator.core.state import Status
-from orchestrator.core.triggers import Notice
-from orchestrator.errors import SagaError
+from orchestrator.core.state import Job, Mode, Op, Status
+from orchestrator.core.triggers import Cancel, Notice
+from orchestrator.errors import SagaError, WrongStatus
 from orchestrator.execution import inbox, transitions
 from orchestrator.execution.dispatch import dispatch
 from orchestrator.observability import wording
-from orchestrator.store import db, notices, sagas
-
-#: A call of one of `Run`'s methods, such as `lambda run: run.cancel(reason, actor=name)`.
-Action = Callable[[Run], object]
+from orchestrator.store import db, notices, payloads, sagas
 
 _EVENTS_TOLD = 4
 
@@ -34,70 +35,153 @@ class Effect:
     applies: bool
     text: str
     status_after: Status
+    mark: str = ""  # changes when the saga starts over, or what it needs a person for changes
+    until: datetime | None = None  # a deadline that the action moves
+    repeated: bool = False  # an earlier call with the same `once` has done it
+
+    @property
+    def gist(self) -> str:
+        """The text without the saga's name and key, which is the same for sagas that fare alike."""
+        named = f"{self.run.name} {self.run.key!r}"
+        return self.text.replace(f"{named}: ", "").replace(named, "It")
 
 
-class _Rehearsal(Run):
+class Rehearsal(Run):
     """Collects the notices that a run would send."""
 
     def __init__(self, saga: sagas.Saga) -> None:
         super().__init__(saga)
-        self.sent: list[tuple[sagas.Saga, Notice]] = []
+        self.sent: list[Notice] = []
+        self.sent_on: list[tuple[sagas.Saga, Notice]] = []  # to its children
 
-    def refresh(self) -> "_Rehearsal":
+    def refresh(self) -> "Rehearsal":
         return self
 
+    @property
+    def mark(self) -> str:
+        parked = sorted((job.ref.id, job.executions, job.seals) for job in self._parked())
+        return blake2b(repr((self._state.generation, parked)).encode(), digest_size=6).hexdigest()
+
+    def settle(
+        self, op: Op, step: str, *, item: int | None, done: bool, result: Json | None, **signed: Any
+    ) -> None:
+        """`resolve` for actions alone or undos alone. With no `item`, each that needs a person."""
+        parked = [job.ref for job in self._parked() if job.ref.step == step]
+        others = {ref.item for ref in parked if ref.op not in (op, Op.LATE)}
+        items = {ref.item for ref in parked if ref.op is op and item in (None, ref.item)} - others
+        if not items:
+            what = "undo" if op is Op.UNDO else "action"
+            raise WrongStatus(f"No {what} of {step!r} is waiting for a person.")
+        for each in sorted(items):
+            self.resolve(step, item=each, done=done, result=result, **signed)
+
+    def dismiss_late(self, number: int | None, **signed: Any) -> None:
+        """The late signal with this number, counted from 0, or else all of them."""
+        if not (found := [x for x in self.late_signals() if number in (None, x.job.item)]):
+            raise WrongStatus("It has no such late signal.")
+        for late in found:
+            self.dismiss(late, **signed)
+
+    def _parked(self) -> list[Job]:
+        return [job for job in self._state.jobs.values() if job.mode is Mode.PARKED]
+
     def _send(self, saga: sagas.Saga, notice: Notice, using: str) -> None:
-        self.sent.append((saga, notice))
+        if saga.id == self._saga.id:
+            self.sent.append(notice)
+        else:
+            self.sent_on.append((saga, notice))
+
+
+#: A call of one of `Run`'s methods, such as `lambda run: run.cancel(reason, actor=name)`.
+Action = Callable[[Rehearsal], object]
+_Sending = list[tuple[sagas.Saga, Notice]]
 
 
 def act_on(
-    saga_ids: Iterable[UUID | str], action: Action, *, dry_run: bool = False
+    saga_ids: Iterable[UUID | str],
+    action: Action,
+    *,
+    dry_run: bool = False,
+    marks: Mapping[str, str] | None = None,
+    once: str | None = None,
 ) -> Iterator[Effect]:
-    """Sagas that it does not apply to are left alone. It works as the iterator is read."""
-    remaining = iter(saga_ids)
+    """Sagas that it does not apply to are left alone. It works as the iterator is read.
+
+    `marks` are a preview's, by saga id: a saga whose mark has changed since is left alone too.
+    Of all calls with the same `once`, however they overlap, only one acts on each saga.
+    """
+    remaining, receipt = iter(saga_ids), once and f"once:{once}"
     while batch := [str(saga_id) for saga_id in islice(remaining, options().batch_size)]:
-        rehearsed = [_rehearse(saga, action) for saga in sagas.by_ids(batch)]
-        sending = [sent for effect, sent in rehearsed if effect.applies]
+        found = sagas.by_ids(batch)
+        rehearsed = {saga.id: _rehearse(saga, action, (marks or {}).get(saga.id)) for saga in found}
+        # Read after the sagas, so that a change made by the first call is known to be its.
+        repeated = {id for id, _ in payloads.read([(id, receipt) for id in rehearsed if receipt])}
+        sending = {id: sent for id, (_, sent) in rehearsed.items() if sent and id not in repeated}
         if sending and not dry_run:
-            _commit([pair for sent in sending for pair in sent])
-        yield from (effect for effect, _ in rehearsed)
+            repeated |= _commit(sending, receipt)
+        for id, (effect, _) in rehearsed.items():
+            yield _repeat(effect) if id in repeated else effect
 
 
-def _rehearse(saga: sagas.Saga, action: Action) -> tuple[Effect, list[tuple[sagas.Saga, Notice]]]:
-    rehearsal, run = _Rehearsal(saga), Run(saga)
+def preview(saga: sagas.Saga, action: Action) -> Effect:
+    return _rehearse(saga, action, None)[0]
 
-    def refusal(why: object) -> tuple[Effect, list[tuple[sagas.Saga, Notice]]]:
+
+def _repeat(effect: Effect) -> Effect:
+    return replace(effect, applies=False, repeated=True, text="This has been done already.")
+
+
+def _rehearse(saga: sagas.Saga, action: Action, mark: str | None) -> tuple[Effect, _Sending]:
+    rehearsal, run = Rehearsal(saga), Run(saga)
+
+    def refusal(why: object) -> tuple[Effect, _Sending]:
         return Effect(run=run, applies=False, text=str(why), status_after=run.status), []
 
     if saga.pruned:
         return refusal("It has been pruned.")
+    if mark not in (None, rehearsal.mark):
+        return refusal("It has changed since the preview. Look at it again.")
     try:
         plan = definition_of(saga).plan
         action(rehearsal)
     except (SagaError, PermissionDenied) as error:
         return refusal(error)
     state, events = saga.state(), []
-    for notice in (notice for to, notice in rehearsal.sent if to.id == saga.id):
+    for notice in rehearsal.sent:
         decision = decide(plan, state, notice, saga.now())
+        # Settling a pivot as done makes an earlier cancel too late, and applies all the same.
+        if isinstance(notice, Cancel) and any(isinstance(x, e.TooLate) for x in decision.events):
+            return refusal("It is too late: it has ended, or passed its pivot.")
         state = decision.state
         events += decision.events
-    if late := next((event for event in events if isinstance(event, e.TooLate)), None):
-        return refusal(f"It is {wording.describe(late)}.")
-    if not events:
-        return refusal(f"It is {run.status.replace('_', ' ')}, and this would change nothing.")
-    told = [wording.describe(event) for event in events if not isinstance(event, e.Intervened)]
-    text = "; ".join(told[:_EVENTS_TOLD]) + ("; …" if len(told) > _EVENTS_TOLD else "")
-    return Effect(run=run, applies=True, text=text, status_after=state.status), rehearsal.sent
+    if not (told := [wording.describe(x) for x in events if not isinstance(x, e.Intervened)]):
+        return refusal(f"It is {wording.status(run.status)}, and this would change nothing.")
+    effect = Effect(
+        run=run,
+        applies=True,
+        text="; ".join(told[:_EVENTS_TOLD]) + ("; …" if len(told) > _EVENTS_TOLD else ""),
+        status_after=state.status,
+        mark=rehearsal.mark,
+        until=next((saga.datetime_at(x.until) for x in events if isinstance(x, e.Extended)), None),
+    )
+    return effect, [*((saga, notice) for notice in rehearsal.sent), *rehearsal.sent_on]
 
 
-def _commit(sent: list[tuple[sagas.Saga, Notice]]) -> None:
-    """Each notice is decided again under its saga's lock, so a worker that got there first wins."""
-    nested = db.in_transaction(options().database)
+def _commit(sending: dict[str, _Sending], receipt: str | None) -> set[str]:
+    """Each notice is decided again under its saga's lock, so a worker that got there first wins.
+
+    Returns the sagas that another call has the receipt for.
+    """
+    nested, own = db.in_transaction(options().database), uuid4().hex
     with db.transaction():
+        # An overlapping call waits here for this one's commit. Both go in the order of the ids.
+        taken = {id for id in sending if receipt and payloads.keep_first(id, receipt, own) != own}
+        sent = [pair for id, pairs in sending.items() if id not in taken for pair in pairs]
         if nested:
             for saga, notice in sent:
                 inbox.post(saga, notice)
         else:
             notices.post((saga.id, notice) for saga, notice in sent)
-    if not nested:
+    if sent and not nested:
         dispatch(transitions.transact({saga.id for saga, _ in sent}))
+    return taken

@@ -1,4 +1,6 @@
+import html
 import re
+import time
 from uuid import uuid4
 
 import pytest
@@ -7,6 +9,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from orchestrator.admin.sagas import SagaAdmin
 from orchestrator.models import SagaRun, SemanticLock
 from orchestrator.store import ids
 from tests.admin.pages import LOCKS, SAGAS, page_of, rows, words
@@ -63,7 +66,52 @@ def test_filters(keys):
     assert keys(status="pending") == ["a"]
     assert sorted(keys(status="needs_person")) == ["b", "c"]
     assert keys(status="needs_person", name="local") == ["b"]
-    assert keys(status="\x00") == keys(name="unheard of") == []
+    assert keys(name="unheard of") == keys(version=2) == []
+
+
+def test_filters_by_step_error_code_condition_and_age(keys):
+    edit(start(Checkout, key="old"), id=ids.first_id_at(time.time() - 7200))
+    edit(start(Local, key="paused"), paused=True)
+    failed = {"status": "compensated", "failure_code": "no", "failure_step": "capture"}
+    edit(start(Checkout, key="refused"), ended_at=timezone.now(), **failed)
+
+    assert keys(step="a") == keys(status="paused") == ["paused"]
+    assert keys(step="capture") == keys(error_code="no") == keys(ended_within=60) == ["refused"]
+    assert keys(older_than=3600) == ["old"]
+    assert keys(newer_than=3600.5, name="checkout", version=1, step="") == ["refused"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [{"status": "lost"}, {"step": "\x00"}, {"older_than": "1e99"}, {"version": "x"}, {"before": 1}],
+)
+def test_a_bad_filter_is_explained_and_lists_nothing(admin_client, query):
+    start(Local)
+
+    response = admin_client.get(SAGAS, query)
+
+    assert response.status_code == 400
+    assert "errorlist" in response.text
+    assert "result_list" not in response.text
+
+
+def test_older_pages_keep_the_filter(admin_client, monkeypatch):
+    monkeypatch.setattr(SagaAdmin, "list_per_page", 2)
+    for number, saga in enumerate([Local, Checkout, Local, Local]):
+        edit(start(saga, key=str(number)), id=ids.first_id_at(number))
+
+    first = admin_client.get(SAGAS, {"name": "local"})
+    link = html.unescape(re.search(r'href="([^"]+)" rel="next"', first.text)[1])
+    second = admin_client.get(SAGAS + link)
+
+    assert [[row[0] for row in rows(page)] for page in (first, second)] == [["3", "2"], ["0"]]
+    assert 'rel="next"' not in second.text
+
+
+def test_search_is_by_correlation_id_or_the_bare_number_too(keys):
+    edit(start(Local, key="order:42"), correlation_id="request 7")
+
+    assert keys(search="request 7") == keys(search="42") == ["order:42"]
 
 
 def test_a_long_list_is_counted_once_up_to_a_cap_and_read_by_index(admin_client):
@@ -84,13 +132,13 @@ def test_a_long_list_is_counted_once_up_to_a_cap_and_read_by_index(admin_client)
             response = admin_client.get(SAGAS, query)
         return response, [each["sql"] for each in queries if "orchestrator_saga" in each["sql"]]
 
-    response, (count, page) = visit(o="1.2.3.4.5", _facets="True")
+    response, (count, *page) = visit()
 
-    assert "more than 10,000" in words(response.text)
+    assert "More than 10,000" in words(response.text)
     assert len(rows(response)) == 100
     assert "LIMIT 10001" in count
-    assert not re.search(r'"(input|state)"', count + page)
-    for sql in [page, *visit(q="7")[1], *visit(status="failed")[1]]:
+    assert not re.search(r'"input"', count + "".join(page))
+    for sql in [*page, *visit(q="7")[1], *visit(status="failed")[1]]:
         with connection.cursor() as cursor:
             cursor.execute(f"EXPLAIN {sql}")
             assert "Seq Scan" not in str(cursor.fetchall()), sql

@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.admin.pages import SAGAS, page_of, rows, words
+from tests.admin.pages import SAGAS, page_of, rows, staff, words
 from tests.features.sagas.children import Trip
 from tests.features.sagas.protection import Rationed
 from tests.features.sagas.shapes import Optimistic, Optional, Remedied, SomeLines
@@ -55,12 +55,13 @@ def test_a_parent_and_its_child_each_have_a_page(steps_of):
     assert ("confirmation", "waiting") in steps_of(waiting(run.children()[0], "confirmation"))
 
 
-def test_a_late_signal_is_shown_without_its_payload(admin_client):
+def test_a_late_signal_is_shown_without_its_payload(client):
     run = finish(start(Invoice, seconds=0))
     run.signal("paid", Transfer(Decimal("987654321.25")), actor="<b>bank</b>")
     noted(run, "parked")
 
-    page = admin_client.get(page_of(run))
+    client.force_login(staff("viewer"))
+    page = client.get(page_of(run))
 
     steps = [tuple(row[:2]) for row in rows(page, "saga-steps")]
     assert ("late signal for paid", "needs a person") in steps

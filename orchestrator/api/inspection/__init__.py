@@ -3,7 +3,7 @@
 from functools import cached_property
 from uuid import UUID
 
-from orchestrator.api.inspection import attempts, graph, outlook, relations, values
+from orchestrator.api.inspection import attempts, graph, outlook, relations, targets, values
 from orchestrator.api.inspection.graph import Graph, Node
 from orchestrator.api.inspection.graph import of_definition as graph_of
 from orchestrator.api.inspection.snapshot import Snapshot
@@ -35,7 +35,12 @@ class Inspection(Snapshot):
 
     @cached_property
     def parent(self) -> relations.Relative | None:
-        return relations.parent(self)
+        return relations.relative(self, self.state.parent.id) if self.state.parent else None
+
+    @cached_property
+    def root(self) -> relations.Relative | None:
+        """None unless it is a child."""
+        return self.parent and relations.relative(self, self.saga.root)
 
     @cached_property
     def children(self) -> relations.Children:
@@ -44,6 +49,14 @@ class Inspection(Snapshot):
     @cached_property
     def signals(self) -> list[values.Signal]:
         return values.signals(self)
+
+    @cached_property
+    def targets(self) -> targets.Targets:
+        return targets.of([self])
+
+    @cached_property
+    def open_actions(self) -> set[str]:
+        return targets.open_actions(self, self.targets)
 
     def values(self, *, budget: int | None = values.BUDGET, only: str = "") -> list[values.Value]:
         """The input, items, results and signals' payloads, with their secrets masked."""

@@ -16,6 +16,7 @@ from orchestrator.store import history
 
 _ITEMS_PER_STEP = 10
 _LANES = 120
+_STRETCHES_PER_LANE = 30
 # Lanes whose events are older than these are drawn from their step rows, as one stretch.
 _EVENTS_READ = 1500
 
@@ -41,7 +42,10 @@ _CLOSES = (e.Succeeded, e.Failed, e.Withdrawn, e.TimedOut, e.AttemptFailed)
 
 @dataclass(frozen=True)
 class Stretch:
-    """`kind` is queued, running, succeeded, failed, backoff, waiting, held, parked or seen."""
+    """`kind` is queued, running, succeeded, failed, backoff, waiting, held, parked or earlier.
+
+    That of a flow's event is seen or failed.
+    """
 
     kind: str
     start: datetime
@@ -73,7 +77,7 @@ def lanes(seen: Snapshot) -> list[Lane]:
     began: dict[tuple[str, str], datetime] = {}
     for row in rows:
         began[row.step, row.op] = min(row.queued_at, began.get((row.step, row.op), row.queued_at))
-    rows.sort(key=lambda r: (began[r.step, r.op], order.get(r.step, 0), r.op, r.item, r.job))
+    rows.sort(key=lambda r: (began[r.step, r.op], r.op, order.get(r.step, 0), r.item, r.job))
     shown = Counter((row.step, row.op) for row in rows)
     lasts = {(row.step, row.op): row for row in rows}
     return [
@@ -83,7 +87,7 @@ def lanes(seen: Snapshot) -> list[Lane]:
             status=row.status,
             attempts=row.attempts,
             error=row.error,
-            stretches=stretches.get(row.job) or _outline(row),
+            stretches=_bounded(stretches.get(row.job) or _outline(row), row),
             more=row.total - shown[row.step, row.op] if lasts[row.step, row.op] is row else 0,
         )
         for row in rows
@@ -134,6 +138,14 @@ def _ended(stretch: Stretch, at: datetime, event: e.Event) -> Stretch:
     if error := getattr(event, "error", None):
         return Stretch("failed", stretch.start, at, str(error))
     return Stretch("queued" if isinstance(event, e.HandedBack) else "succeeded", stretch.start, at)
+
+
+def _bounded(stretches: list[Stretch], row: StepRun) -> list[Stretch]:
+    """Whatever came before the latest ones, or before the events that were read, is one stretch."""
+    kept = stretches[-_STRETCHES_PER_LANE:]
+    if row.started_at is None or row.started_at >= kept[0].start:
+        return kept
+    return [Stretch("earlier", row.started_at, kept[0].start), *kept]
 
 
 def _outline(row: StepRun) -> list[Stretch]:

@@ -9,7 +9,7 @@ from orchestrator.authoring import events, flows
 from orchestrator.authoring.definition import Definition
 from orchestrator.core.events import Observed
 from orchestrator.core.plan import Plan, StepPlan, Tracking
-from orchestrator.core.state import STOPPED, Effect, Job, Mode, Op, Phase, Progress
+from orchestrator.core.state import Effect, Job, Mode, Op, Phase, Progress
 from orchestrator.store import history
 
 _FLOW_EVENTS_READ = 500
@@ -49,6 +49,8 @@ class Node:
 
     @property
     def summary(self) -> str:
+        if self.note == "undo":
+            return "its undo needs a person"
         state = "needs a person" if self.state == "parked" else self.state.replace("_", " ")
         return ", ".join(filter(None, (state, self.note)))
 
@@ -189,7 +191,7 @@ def _closed(seen: Snapshot, step: StepPlan, progress: Progress, items: Items) ->
     if not items.succeeded and (progress.count or progress.phase is not Phase.ACTING):
         return "withdrawn", ""
     if failure is not None and step.undo is not None and progress.count:
-        return "succeeded", "" if seen.state.status in STOPPED else "undo to come"
+        return "succeeded", "undo to come"
     fell_back = step.wait and step.wait.signal and not progress.signals
     choice = progress.signals[0].choice if progress.signals else ""
     return "succeeded", "no signal" if fell_back else choice

@@ -101,7 +101,7 @@ def _flow(seen: Snapshot) -> Iterator[Next]:
         return
     endings = tracking.compensated if state.failure else tracking.completed
     missing = (" and ".join(sorted(ending.difference(state.seen))) for ending in endings)
-    ends = "has been undone" if state.failure else "completes"
+    ends = "ends as undone" if state.failure else "completes"
     yield Next("events", f"It {ends} with {', or with '.join(missing)}.")
     if state.overdue:
         text = "Its next event is late. Look for a dead letter, or a subscriber with no worker."

@@ -64,7 +64,9 @@ class Prospects:
         seen = self._seen
         name, step = seen.subject(job.ref), seen.plan.by_name[job.ref.step]
         if job.mode is Mode.PARKED:
-            return Next("parked", f"{name} needs a person. {self._way_out(job, step)}", alarm=True)
+            key = f" Its idempotency key is {seen.state.key(job.ref)}." if job.doubt else ""
+            text = f"{name} needs a person. {self._way_out(job, step)}{key}"
+            return Next("parked", text, alarm=True)
         if job.mode is Mode.WAIT:
             return self._waiting(job, step, name)
         if job.sent:
@@ -119,7 +121,8 @@ class Prospects:
             what = f"the signal {wait.signal}" + (f" ({taken:,} so far)" if wait.collects else "")
         fate = "stops for a person" if step.kind is Kind.RETRIABLE else "is undone"
         if wait.falls_back or step.name in seen.plan.remedied:
-            fate = "goes on without it"
+            choice = getattr(given.get("fallback"), "choice", None) if wait.personal else None
+            fate = f"goes on with {choice}" if choice else "goes on without it"
         limit = "There is no time limit." if job.until is None else f"On timeout the saga {fate}."
         told = Next("decision" if wait.personal else "signal", f"{name} waits for {what}. {limit}")
         return timed(seen, told, "times out", job.until)

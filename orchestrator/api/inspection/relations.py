@@ -45,6 +45,10 @@ class Children:
     counts: Counter[str]  # of all of them, by status
 
     @property
+    def by_status(self) -> list[tuple[str, int]]:
+        return self.counts.most_common()
+
+    @property
     def more(self) -> int:
         return self.counts.total() - len(self.shown)
 
@@ -71,10 +75,8 @@ def locks(seen: Snapshot) -> Locks:
     return Locks(shown, asked.count() + len(lost) + held.count() - len(shown))
 
 
-def parent(seen: Snapshot) -> Relative | None:
-    if seen.state.parent is None:
-        return None
-    return next(iter(_relatives(_sagas(seen).filter(id=seen.state.parent.id))), None)
+def relative(seen: Snapshot, saga_id: str) -> Relative | None:
+    return next(iter(_relatives(_sagas(seen).filter(id=saga_id))), None)
 
 
 def children(seen: Snapshot) -> Children:

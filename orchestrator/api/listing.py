@@ -1,0 +1,60 @@
+"""A page of the sagas that a filter matches. Import it only once the apps are ready."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.db.models import Case, F, OuterRef, QuerySet, Subquery, When
+
+from orchestrator.core.state import ENDED, Op, Phase, State
+from orchestrator.models import SagaRun
+
+COUNTED = 10_000
+
+
+@dataclass(frozen=True)
+class Page:
+    ids: list[UUID]
+    count: int  # of all that match, up to COUNTED
+    capped: bool
+    older: UUID | None  # the `before` of the next page
+
+
+def page(found: QuerySet[SagaRun], *, size: int, before: UUID | None = None) -> Page:
+    """Newest first."""
+    some = found.order_by().values("id")[: COUNTED + 1]
+    count = some.count()
+    # To find a few rows in order, Postgres may walk the whole table by id. Behind a LIMIT the
+    # filter goes by its own index, and only those rows are sorted.
+    rest = found if count > COUNTED else SagaRun.objects.using(found.db).filter(id__in=some)
+    rest = rest.filter(id__lt=before) if before else rest
+    ids = list(rest.order_by("-id").values_list("id", flat=True)[: size + 1]) if count else []
+    older = ids[size - 1] if len(ids) > size else None
+    return Page(ids[:size], min(count, COUNTED), count > COUNTED, older)
+
+
+def rows(ids: list[UUID], *, using: str) -> list[Any]:
+    """Each saga has its root's key as `root_key`, and the steps that it is `at`."""
+    root = SagaRun.objects.filter(id=OuterRef("root_id")).values("key")
+    found: list[Any] = list(
+        SagaRun.objects.using(using)
+        .filter(id__in=ids)
+        .defer("input", "state")
+        .annotate(
+            root_key=Subquery(root),
+            open_state=Case(When(status__in=ENDED, then=None), default=F("state")),
+        )
+        .order_by("-id")
+    )
+    for saga in found:
+        saga.at = _at(saga.open_state) if saga.open_state else []
+    return found
+
+
+def _at(stored: str) -> list[str]:
+    state = msgspec.json.decode(stored, type=State)
+    refs = [job.ref for job in state.jobs.values()]
+    working = (f"undo of {ref.step}" if ref.op is Op.UNDO else ref.step for ref in refs)
+    locking = (name for name, step in state.steps.items() if step.phase is Phase.LOCKING)
+    return list(dict.fromkeys([*working, *(() if state.failure else locking), *state.seen[-1:]]))

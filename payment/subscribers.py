@@ -4,11 +4,9 @@ A subscriber gets one event of an order at a time. There are two, so that a stop
 behind the very call that hangs.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 
-from orchestrator import Failure, GiveUp, Rejected, Retry, Subscriber, on, publish
+from orchestrator import Failure, Retry, Subscriber, on, publish
 from payment import cards, checkouts
 from payment.checkouts import Stage
 from payment.models import DATABASE
@@ -35,18 +33,17 @@ class Charging(Subscriber):
     @on(external=True, retry=THROUGH_AN_OUTAGE)
     def authorize(self, event: InventoryReserved) -> None:
         checkout, key = checkouts.find(event.number), self.idempotency_key
-        with _giving_up_as_a_refusal():
-            if event.total_pence and not (checkout.intent_id or checkout.stop_code):
-                intent = cards.create_intent(
-                    event.number,
-                    event.total_pence,
-                    key=f"{key}:intent",
-                    within=self.context.time_left,
-                )
-                checkout = checkouts.attach(intent)
-            if checkout.intent_id and checkouts.may_go_on(checkout, Stage.OPEN):
-                intent = checkouts.intent_of(checkout)
-                cards.authorize(intent, key=key, within=self.context.time_left)
+        if event.total_pence and not (checkout.intent_id or checkout.stop_code):
+            intent = cards.create_intent(
+                event.number,
+                event.total_pence,
+                key=f"{key}:intent",
+                within=self.context.time_left,
+            )
+            checkout = checkouts.attach(intent)
+        if checkout.intent_id and checkouts.may_go_on(checkout, Stage.OPEN):
+            intent = checkouts.intent_of(checkout)
+            cards.authorize(intent, key=key, within=self.context.time_left)
         checkouts.announce_hold(PaymentAuthorized(event.number, event.country, event.units))
 
     @on(external=True, retry=THROUGH_AN_OUTAGE)
@@ -55,14 +52,14 @@ class Charging(Subscriber):
             return
         charge = None
         if checkout.intent_id:
-            with _giving_up_as_a_refusal():
-                hold, within = checkouts.hold_of(checkout), self.context.time_left
-                charge = cards.capture(hold, key=self.idempotency_key, within=within)
+            hold, within = checkouts.hold_of(checkout), self.context.time_left
+            charge = cards.capture(hold, key=self.idempotency_key, within=within)
         checkouts.settle_as_paid(event.number, charge)
 
-    @authorize.refused
-    @capture.refused
+    @authorize.failed
+    @capture.failed
     def fail(self, event: InventoryReserved | ShipmentCreated, failure: Failure) -> None:
+        # `Stopping` settles any call in doubt.
         # After a stop, the gateway refuses because the intent was cancelled. That is no news.
         if not checkouts.find(event.number).stop_code:
             publish(PaymentFailed(event.number, failure.code, failure.message))
@@ -89,12 +86,3 @@ class Stopping(Subscriber):
             checkouts.settle_as_paid(number, charge)
         else:
             checkouts.settle_as_cancelled(number)
-
-
-@contextmanager
-def _giving_up_as_a_refusal() -> Iterator[None]:
-    """`GiveUp` would park the event for a person, but `Stopping` can settle any call in doubt."""
-    try:
-        yield
-    except GiveUp as error:
-        raise Rejected(error.code, error.message) from error

@@ -144,10 +144,10 @@ class OrderWithdrawn(Setback):
 @event("shop.order.timed_out")
 @dataclass(frozen=True)
 class OrderTimedOut:
-    """The flow publishes it with nothing but the key."""
+    """The flow publishes it, also for a cancel, with nothing but the key and the cause."""
 
     code: str = "timeout"
-    message: str = "The checkout took too long, or an operator stopped it."
+    message: str = "An operator stopped the checkout."
 
 
 # The way back.

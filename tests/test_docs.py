@@ -14,7 +14,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TYPES = "Basket Booking Charge Decision Document Hold Line Order Reservation Transfer Trip"
 EVENTS = (
     "InventoryReserved OrderConfirmed OrderCreated OrderRejected OrderTimedOut PaymentAuthorized "
-    "PaymentDeclined StockRefused"
+    "PaymentCaptured PaymentDeclined StockRefused"
 )
 
 

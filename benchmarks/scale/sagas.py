@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from benchmarks.workload import steps
 from benchmarks.workload.models import Effect
-from orchestrator import Limit, Locks, Saga, child, sleep, step, wait_for
+from orchestrator import Command, Limit, Locks, Participant, Saga, Subscriber, command, event, on, child, sleep, step, wait_for
 
 
 class Plain(Saga[int]):
@@ -66,3 +66,33 @@ class Family(Saga[Basket]):
     @child(Plain, for_each=lambda self: self.input.lines)
     def reserve(self, line: int) -> int:
         return line
+
+
+class Distant(Saga[int]):
+    name = "distant"
+
+    @step(remote="celery", no_undo=True)
+    def reserve(self) -> Command[None]:
+        return Command("reserve", self.input)
+
+
+class Warehouse(Participant):
+    name, db, queue = "warehouse", "default", "celery"
+
+    @command
+    def reserve(self, number: int) -> None:
+        steps.reserve(number)
+
+
+@event("ordered")
+@dataclass
+class Ordered:
+    number: int
+
+
+class Inventory(Subscriber):
+    name, db = "inventory", "default"
+
+    @on
+    def reserve(self, event: Ordered) -> None:
+        steps.reserve(event.number)

@@ -22,7 +22,7 @@ from benchmarks.engine import layouts  # noqa: E402
 from benchmarks.engine.celery import app  # noqa: E402
 from benchmarks.scale import sagas  # noqa: E402
 from benchmarks.workload.models import Effect  # noqa: E402
-from orchestrator import Saga, Status  # noqa: E402
+from orchestrator import Saga, Status, publish  # noqa: E402
 
 STALL_SECONDS = 120
 TIMERS = 100
@@ -68,6 +68,17 @@ def signals(size: int) -> float:
     return time.perf_counter() - began
 
 
+def events(key: Callable[[], str]) -> Callable[[int], float]:
+    def seconds(size: int) -> float:
+        target, began = Effect.objects.count() + size, time.perf_counter()
+        for number in range(size):
+            publish(sagas.Ordered(number), key=key())
+        until(lambda: Effect.objects.count() == target)
+        return time.perf_counter() - began
+
+    return seconds
+
+
 def worker_megabytes() -> float:
     workers = (p for p in psutil.Process().children(recursive=True) if "worker" in p.cmdline())
     return float(sum(worker.memory_info().rss for worker in workers)) / 2**20
@@ -107,6 +118,9 @@ def measure(size: int, directory: Path) -> dict[str, float]:
         "sagas on one lock": (many(sagas.Locked), size // 5),
         "sagas at one limit": (many(sagas.Limited), size // 5),
         "signals": (signals, size // 5),
+        "events": (events(_keys.__next__), size),
+        "events with one key": (events(lambda: "hot"), size // 5),
+        "remote steps": (many(sagas.Distant), size // 5),
     }
     figures = {}
     with layouts.one_queue(directory):

@@ -27,6 +27,7 @@ class Flow(Stored):
 
     version: ClassVar[int] = 1
     progress: ClassVar[Sequence[type]] = ()
+    pivot: ClassVar[Sequence[type]] = ()
     failures: ClassVar[Sequence[type]] = ()
     completed: ClassVar[Sequence[Ending]] = ()
     compensated: ClassVar[Sequence[Ending]] = ()
@@ -50,7 +51,7 @@ class Flow(Stored):
 def _check(cls: type[Flow]) -> None:
     if not (isinstance(cls.name, str) and handlers.NAME.fullmatch(f"flow:{cls.name}")):
         raise DefinitionError(f"{cls.__name__}.name is up to 95 ASCII letters, digits and _.:-")
-    for attribute in ("progress", "failures", "completed", "compensated"):
+    for attribute in ("progress", "pivot", "failures", "completed", "compensated"):
         if not isinstance(getattr(cls, attribute), list) and getattr(cls, attribute) != ():
             raise DefinitionError(f"{cls.__name__}.{attribute} must be a list of events.")
     if not cls.completed:

@@ -22,6 +22,7 @@ class FlowDefinition(Definition):
 def tracking_of(flow: Any) -> Tracking:
     return Tracking(
         failures=frozenset(map(events.type_of, flow.failures)),
+        pivot=frozenset(map(events.type_of, flow.pivot)),
         completed=tuple(map(_ending, flow.completed)),
         compensated=tuple(map(_ending, flow.compensated)),
         quiet_after=bounded(flow.quiet_after.total_seconds()),
@@ -31,7 +32,14 @@ def tracking_of(flow: Any) -> Tracking:
 
 def event_classes(flow: Any) -> Iterator[type]:
     timeout = [flow.timeout_event] if flow.timeout_event else []
-    for listed in (*flow.progress, *flow.failures, *flow.completed, *flow.compensated, *timeout):
+    for listed in (
+        *flow.progress,
+        *flow.pivot,
+        *flow.failures,
+        *flow.completed,
+        *flow.compensated,
+        *timeout,
+    ):
         yield from _parts(listed)
 
 

@@ -22,15 +22,22 @@ class Handler:
         self.method = method
         self.options = options
         self.on_refusal: Callable[..., Any] | None = None
+        self.takes_any_failure = False
 
     def refused(self, method: F) -> F:
         """Declare what happens, in a new transaction, when this handler raises `Rejected`."""
         if self.on_refusal is not None or method.__name__ == self.method.__name__:
             raise DefinitionError(
-                f"{self.method.__qualname__} takes one @refused method, with a name of its own."
+                f"{self.method.__qualname__} takes one @refused or @failed method, with a name "
+                "of its own."
             )
         self.on_refusal = method
         return method
+
+    def failed(self, method: F) -> F:
+        """Like `refused`, but also instead of parking an event whose attempts have run out."""
+        self.takes_any_failure = True
+        return self.refused(method)
 
 
 @overload

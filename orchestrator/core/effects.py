@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from orchestrator.core.state import Job, Ref, State, Value
+from orchestrator.core.state import Failure, Job, Ref, State, Value
 from orchestrator.core.triggers import Notice
 
 
@@ -76,6 +76,7 @@ class PublishHeld(Value, frozen=True):
 class PublishTimeout(Value, frozen=True):
     type: str
     data: str
+    cause: Failure
 
 
 SideEffect = (

@@ -13,7 +13,7 @@ def track(decision: Decision, tracking: Tracking, trigger: t.Trigger) -> None:
     match trigger:
         case t.Observe():
             _observe(decision, tracking, trigger)
-        case t.Cancel() if state.status in ENDED:
+        case t.Cancel() if state.status in ENDED or _past_pivot(state, tracking):
             decision.emit(e.TooLate(Failure("cancelled", trigger.reason)))
         case t.Cancel():
             decision.emit(e.Intervened("cancel", trigger.reason, trigger.actor))
@@ -24,7 +24,7 @@ def track(decision: Decision, tracking: Tracking, trigger: t.Trigger) -> None:
             decision.emit(e.Extended(bounded(until)))
     if state.deadline is not None and state.deadline <= decision.now:
         decision.emit(e.WentQuiet())
-        if state.failure is None:
+        if state.failure is None and not _past_pivot(state, tracking):
             why = f"no event came for {tracking.quiet_after:g} s"
             _publish_timeout(decision, tracking, Failure("timeout", why))
     if (status := _status(state, tracking)) is not state.status:
@@ -50,7 +50,11 @@ def _observe(decision: Decision, tracking: Tracking, event: t.Observe) -> None:
 def _publish_timeout(decision: Decision, tracking: Tracking, cause: Failure) -> None:
     if tracking.timeout_event is not None and not decision.state.timed_out:
         decision.emit(e.TimeoutPublished(tracking.timeout_event[0], cause))
-        decision.effects.append(PublishTimeout(*tracking.timeout_event))
+        decision.effects.append(PublishTimeout(*tracking.timeout_event, cause))
+
+
+def _past_pivot(state: State, tracking: Tracking) -> bool:
+    return not tracking.pivot.isdisjoint(state.seen)
 
 
 def _status(state: State, tracking: Tracking) -> Status:
@@ -58,6 +62,6 @@ def _status(state: State, tracking: Tracking) -> Status:
         return Status.COMPENSATED
     if any(ending.issubset(state.seen) for ending in tracking.completed):
         return Status.COMPLETED
-    if state.failure is not None:
+    if state.failure is not None and not _past_pivot(state, tracking):
         return Status.COMPENSATING
     return Status.RUNNING if state.seen else Status.PENDING

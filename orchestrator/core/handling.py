@@ -18,6 +18,7 @@ class Tries(Value, frozen=True):
     doubt: bool = False
     key_used_at: float = 0.0  # Unix time
     error: Failure | None = None
+    spent: Failure | None = None  # why the handler gave up, if its @failed method is to run
 
 
 def begin(tries: Tries, *, shared: bool, now: float) -> Tries:
@@ -28,6 +29,13 @@ def begin(tries: Tries, *, shared: bool, now: float) -> Tries:
         shared=shared,
         key_used_at=tries.key_used_at if tries.doubt else now,
     )
+
+
+def hand_over(tries: Tries, outcome: o.Outcome) -> Tries | None:
+    """Instead of parking the event: a new budget for its @failed method, which gets only one."""
+    if tries.spent is not None or isinstance(outcome, o.Refused):
+        return None
+    return replace(tries, attempts=0, spent=tries.error)
 
 
 def conclude(

@@ -123,6 +123,7 @@ class Tracking:
     """How a choreography's event types give its status. Each ending is a set that must all come."""
 
     failures: frozenset[str] = frozenset()
+    pivot: frozenset[str] = frozenset()
     completed: tuple[frozenset[str], ...] = ()
     compensated: tuple[frozenset[str], ...] = ()
     quiet_after: float = 300.0

@@ -11,7 +11,7 @@ from orchestrator.core.outcomes import Outgoing
 from orchestrator.core.state import Status
 from orchestrator.execution.change import Change
 from orchestrator.messaging import publishing
-from orchestrator.store import payloads, sagas
+from orchestrator.store import db, payloads, sagas
 
 _HELD = msgspec.json.Decoder(list[Outgoing])
 
@@ -25,7 +25,12 @@ def publish(effects: Sequence[tuple[Change, fx.SideEffect]]) -> None:
 def _events(change: Change, effect: fx.SideEffect) -> Iterator[Outgoing]:
     saga = change.saga
     match effect:
-        case fx.PublishTimeout(type, data):
+        case fx.PublishTimeout(type, blank, cause):
+            fields = msgspec.json.decode(blank)
+            told = {"code": cause.code, "message": cause.message}
+            data = db.as_json(
+                fields | {name: told[name] for name in told if name in fields and told[name]}
+            )
             lineage = replace(change.state.origin, causation=saga.id)
             source = f"/flows/{saga.name}"
             yield publishing.draft(type, data, key=saga.key, source=source, lineage=lineage)

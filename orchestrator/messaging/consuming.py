@@ -166,13 +166,17 @@ class Consumer:
         return local + calls[: options().concurrent_calls]
 
     def _concluded(self, row: inboxes.Row, outcome: o.Outcome) -> list[inboxes.Update]:
-        policy = self._subscription.routes[row.type].policy
-        tries, pause = handling.conclude(row.tries, outcome, policy, seed=row.record)
+        route = self._subscription.routes[row.type]
+        tries, pause = handling.conclude(row.tries, outcome, route.policy, seed=row.record)
+        if isinstance(outcome, o.Unreached):
+            return [inboxes.Update(row.id, row.holder, "ready", tries)]  # it keeps its place
         if pause is not None:
             return [inboxes.Update(row.id, row.holder, "ready", tries, pause)]
         if records.read(row.record, using=self._using):
             self._remove([row])  # its last attempt committed unheard
             return []
+        if route.handler.takes_any_failure and (fresh := handling.hand_over(tries, outcome)):
+            return [inboxes.Update(row.id, row.holder, "ready", fresh, 0.0)]
         assert tries.error is not None
         return [self._parked(replace(row, tries=tries), tries.error)]
 

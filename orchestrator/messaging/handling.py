@@ -55,6 +55,9 @@ class Handling(MessageWork):
         if self.row.tries.executions > 1 and barrier.recorded():
             return o.Done()
         tries, handler = self.row.tries, self.route.handler
+        if tries.spent is not None and self.route.on_refusal is not None:
+            barrier.commit(partial(self._call, self.route.on_refusal, event, tries.spent))
+            return o.Done()
         if tries.doubt and self.policy.outlived(tries.key_used_at, time.time()):
             return o.Expired()
         try:

@@ -129,7 +129,8 @@ def update(updates: Sequence[Update], *, using: str) -> None:
         db.run(
             """
             UPDATE orchestrator_inbox i SET status = u.status, holder = u.holder, tries = u.tries,
-                due_at = statement_timestamp() + u.due_in * interval '1s'
+                due_at = CASE WHEN u.status <> 'dead' THEN
+                    coalesce(statement_timestamp() + u.due_in * interval '1s', i.received_at) END
             FROM json_to_recordset(%(updates)s::json) AS u(
                 id bigint, held_by text, status text, tries text, due_in float8, holder text)
             WHERE i.id = u.id AND i.holder = u.held_by AND i.id = ANY(%(ids)s::bigint[])

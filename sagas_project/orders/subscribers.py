@@ -50,7 +50,6 @@ class OrderFlow(Flow):
         events.InventoryReserved,
         events.PaymentAuthorized,
         events.ShipmentCreated,
-        events.PaymentCaptured,
         events.InventoryCommitted,
         events.InventoryMissing,
         events.OrderMadeGood,
@@ -59,6 +58,7 @@ class OrderFlow(Flow):
         events.ShipmentDispatched,
         events.OrderWithdrawn,
     ]
+    pivot = [events.PaymentCaptured]
     failures = [
         events.InventoryRefused,
         events.PaymentFailed,

@@ -156,7 +156,7 @@ def test_a_timeout_before_payment_has_heard_turns_the_order_away(gateway):
         flow().cancel()
         wait_until(lambda: order().status == "rejected")
 
-    assert outcome() == TIMED_OUT
+    assert outcome() == ("compensated", "rejected", "cancelled")
     assert Reservation.objects.values_list("status", "lines__quantity").get() == ("released", 2)
     every_event_is_handled()
     assert not gateway.state().calls
@@ -209,8 +209,7 @@ def refund_the_shortage():
 
 def test_missing_stock_is_made_good_by_a_saga_and_a_timeout_after_capture_is_ignored(gateway):
     lose_after_capture(gateway, 1)
-    time_out()
-    flow().wait(until=lambda run: "timeout_published" in [e.kind for e in run.history()])
+    publish(OrderTimedOut(), key="order:1")
     every_event_is_handled()
 
     refund_the_shortage()

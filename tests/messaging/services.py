@@ -26,6 +26,12 @@ class CallOut(Note):
     pass
 
 
+@event("lab.insisted")
+@dataclass(frozen=True)
+class Insisted(Note):
+    pass
+
+
 @event("lab.copied")
 @dataclass(frozen=True)
 class Copied(Note):
@@ -77,6 +83,14 @@ class Reader(Subscriber):
     def declined(self, event: CallOut, failure: Failure) -> None:
         publish(Note(f"{failure.code}, in doubt: {self.in_doubt}"))
 
+    @on(external=True, retry=THRICE)
+    def insist(self, event: Insisted) -> None:
+        act(self, event)
+
+    @insist.failed
+    def gave_up(self, event: Insisted, failure: Failure) -> None:
+        publish(Note(f"{failure.code}, in doubt: {self.in_doubt}"))
+
     @on
     def hooked(self, event: Hooked) -> None:
         transaction.on_commit(lambda: publish(Note("from the hook")), using="inventory")
@@ -126,6 +140,7 @@ class Parcel(Flow):
 class Watched(Flow):
     name = "watched"
     progress = [Begin]
+    pivot = [Sealed := flow_event("sealed")]
     completed = [flow_event("never")]
     compensated = [Abandoned := flow_event("abandoned")]
     quiet_after = timedelta(seconds=0.5)

@@ -17,7 +17,7 @@ from tests.lab.sagas import Local
 from tests.lab.script import calls, effects, open_gate, trace
 from tests.lab.tools import finish, reached, start
 from tests.messaging.sagas import Announcing
-from tests.messaging.services import Begin, CallOut, Copied, Hooked, Note, Ping
+from tests.messaging.services import Begin, CallOut, Copied, Hooked, Insisted, Note, Ping
 from tests.messaging.tools import at_rest, dead_letter, handled
 from tests.support import wait_until
 
@@ -215,6 +215,22 @@ def test_a_refusal_goes_to_its_method_and_drops_what_the_handler_published(doubt
     at_rest()
 
     assert handled("k") == [f"no, in doubt: {doubt}"]
+
+
+@pytest.mark.parametrize(
+    ("does", "told"),
+    [
+        ("error", "RuntimeError, in doubt: True"),
+        ("give_up", "stuck, in doubt: True"),
+        ("again", "try_again, in doubt: False"),
+        ("reject", "no, in doubt: False"),
+    ],
+)
+def test_a_failed_method_takes_what_would_be_parked(does, told):
+    publish(Insisted("a", [does]), key="k")
+    at_rest()
+
+    assert handled("k") == [told]
 
 
 def test_a_handler_that_succeeds_after_it_was_parked_clears_its_dead_letter():

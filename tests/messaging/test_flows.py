@@ -73,3 +73,12 @@ def test_a_flow_with_no_timeout_event_cannot_be_cancelled():
 
     with pytest.raises(WrongStatus, match="timeout_event"):
         Parcel.get("k").cancel()
+
+
+def test_past_its_pivot_a_quiet_flow_is_stuck_but_does_not_time_out():
+    publish(Watched.Sealed(), key="k")
+    run = wait_until(lambda: next(Watched.runs(), None)).wait(until=lambda run: run.overdue)
+    run.cancel()
+
+    wait_until(lambda: "too late" in run.timeline())
+    assert (run.refresh().status, run.failure) == ("running", None)

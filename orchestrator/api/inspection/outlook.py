@@ -99,7 +99,7 @@ def _flow(seen: Snapshot) -> Iterator[Next]:
     state, tracking = seen.state, seen.plan.tracking
     if tracking is None or state.status in ENDED:
         return
-    endings = tracking.compensated if state.failure else tracking.completed
+    endings = tracking.compensated if state.status is Status.COMPENSATING else tracking.completed
     missing = (" and ".join(sorted(ending.difference(state.seen))) for ending in endings)
     ends = "ends as undone" if state.failure else "completes"
     yield Next("events", f"It {ends} with {', or with '.join(missing)}.")
@@ -107,7 +107,7 @@ def _flow(seen: Snapshot) -> Iterator[Next]:
         text = "Its next event is late. Look for a dead letter, or a subscriber with no worker."
         yield Next("overdue", text, alarm=True)
     elif state.deadline is not None:
-        sends = tracking.timeout_event if state.failure is None else None
+        sends = tracking.timeout_event if not (state.failure or tracking.pivot & set(state.seen)) else None
         text = "If no event comes, it counts as stuck" + (
             f" and publishes {sends[0]}" if sends else ""
         )

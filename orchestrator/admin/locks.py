@@ -1,59 +1,44 @@
-"""The list of locks that are held."""
+"""Locks, with their holders and waiters."""
 
 from typing import Any
 
-from django.contrib import admin
-from django.db.models import Count, OuterRef, QuerySet, Subquery
-from django.http import HttpRequest
-from django.urls import reverse
-from django.utils.html import format_html
+from django.http import HttpRequest, HttpResponse
 
-from orchestrator.admin.base import ReadOnlyAdmin
-from orchestrator.admin.times import moment
-from orchestrator.models import LockRequest, SagaRun, SemanticLock
+from orchestrator.admin.page_admin import PageAdmin, View, page_of
+from orchestrator.api import backlog
+
+WAITERS_SHOWN = 3
 
 
-class LockAdmin(ReadOnlyAdmin):
-    list_display = ["name", "holder", "waiting", "expires"]
-    list_display_links = None
-    ordering = ["resource"]
-    search_fields = ["resource"]
-    search_help_text = "The beginning of a resource's name, such as order: or order:42."
+class LockAdmin(PageAdmin):
+    permission = "orchestrator.view_semanticlock"
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[SemanticLock]:
-        holder = SagaRun.objects.filter(id=OuterRef("saga_id"))
-        queue = LockRequest.objects.filter(resource=OuterRef("resource")).values("resource")
-        locks: QuerySet[SemanticLock] = super().get_queryset(request)
-        return locks.annotate(
-            saga_name=Subquery(holder.values("name")),
-            saga_key=Subquery(holder.values("key")),
-            waiters=Subquery(queue.annotate(count=Count("id")).values("count")),
-        )
+    def more_views(self) -> list[tuple[str, str, View]]:
+        return [("waiters/", "waiters", self.waiters)]
 
-    def get_search_results(
-        self, request: HttpRequest, queryset: QuerySet[SemanticLock], search_term: str
-    ) -> tuple[QuerySet[SemanticLock], bool]:
-        return queryset.filter(resource__startswith=search_term.strip()), False
+    def content(self, request: HttpRequest) -> dict[str, Any]:
+        prefix = request.GET.get("q", "").strip()
+        page = page_of(request, backlog.locks(prefix))
+        queues = backlog.lock_queue((lock.resource for lock in page), first=WAITERS_SHOWN)
+        waiters = [waiter for _, first in queues.values() for waiter in first]
+        sagas = backlog.sagas_by_id(row.saga_id for row in (*page, *waiters))
+        rows = []
+        for lock in page:
+            length, first = queues.get(lock.resource, (0, []))
+            rows.append(
+                {
+                    "lock": lock,
+                    "holder": sagas.get(lock.saga_id),
+                    "waiters": [(waiter, sagas.get(waiter.saga_id)) for waiter in first],
+                    "more": length - len(first),
+                }
+            )
+        return {"q": prefix, "page": page, "rows": rows}
 
-    @admin.display(description="resource")
-    def name(self, lock: SemanticLock) -> str:
-        return lock.resource
-
-    @admin.display(description="held by")
-    def holder(self, lock: Any) -> str:
-        if not lock.saga_key:
-            return str(lock.saga_id)
-        url = reverse(
-            "admin:orchestrator_sagarun_change",
-            args=[lock.saga_id],
-            current_app=self.admin_site.name,
-        )
-        return format_html('<a href="{}">{}</a> ({})', url, lock.saga_key, lock.saga_name)
-
-    @admin.display(description="sagas waiting")
-    def waiting(self, lock: Any) -> int:
-        return lock.waiters or 0
-
-    @admin.display(description="expires unless renewed")
-    def expires(self, lock: SemanticLock) -> str:
-        return moment(lock.expires_at)
+    def waiters(self, request: HttpRequest) -> HttpResponse:
+        prefix = request.GET.get("q", "").strip()
+        page = page_of(request, backlog.lock_waiters(prefix))
+        sagas = backlog.sagas_by_id(row["saga_id"] for row in page)
+        rows = [(row, sagas.get(row["saga_id"])) for row in page]
+        context = {"title": "Waiting for a lock", "q": prefix, "page": page, "rows": rows}
+        return self.render(request, "lock_waiters", context)

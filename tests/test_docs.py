@@ -47,6 +47,8 @@ def test_the_sagas_are_sound(page, monkeypatch, settings, request):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        text = (page.parent / (path or page.name)).read_text()
+        target = page.parent / (path or page.name)
+        assert target.exists()
+        text = target.read_text() if anchor else ""
         headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings]

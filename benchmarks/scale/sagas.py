@@ -4,7 +4,21 @@ from datetime import UTC, datetime, timedelta
 
 from benchmarks.workload import steps
 from benchmarks.workload.models import Effect
-from orchestrator import Command, Limit, Locks, Participant, Saga, Subscriber, command, event, on, child, sleep, step, wait_for
+from orchestrator import (
+    Command,
+    Limit,
+    Locks,
+    Participant,
+    Saga,
+    Subscriber,
+    child,
+    command,
+    event,
+    on,
+    sleep,
+    step,
+    wait_for,
+)
 
 
 class Plain(Saga[int]):

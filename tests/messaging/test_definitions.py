@@ -254,7 +254,7 @@ class TestSubscriber:
         handler = on(takes(Opened))
         assert "a name of its own" in refusal(handler.refused, takes(Opened))
         subscriber(handle=handler, declined=handler.refused(declined))
-        assert "takes one @refused method" in refusal(handler.refused, declined)
+        assert "takes one @refused or @failed method" in refusal(handler.refused, declined)
         assert "must take (self, event, failure)" in reported("E010")
 
     def test_a_subclass_overrides_a_refused_method_by_name(self):

@@ -107,7 +107,11 @@ def _flow(seen: Snapshot) -> Iterator[Next]:
         text = "Its next event is late. Look for a dead letter, or a subscriber with no worker."
         yield Next("overdue", text, alarm=True)
     elif state.deadline is not None:
-        sends = tracking.timeout_event if not (state.failure or tracking.pivot & set(state.seen)) else None
+        sends = (
+            tracking.timeout_event
+            if not (state.failure or tracking.pivot & set(state.seen))
+            else None
+        )
         text = "If no event comes, it counts as stuck" + (
             f" and publishes {sends[0]}" if sends else ""
         )

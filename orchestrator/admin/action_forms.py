@@ -126,12 +126,6 @@ class SettlementForm(UndoForm):
     def choices(self, targets: Targets) -> dict[str, list[tuple[str, str]]]:
         return {"step": _plain(sorted(targets.steps))}
 
-    def clean_result(self) -> str:
-        result: str = self.cleaned_data["result"]
-        if result and self.cleaned_data.get("outcome") == "not_done":
-            raise forms.ValidationError("A step that was not done has no result.")
-        return result
-
 
 class DismissalForm(ActionForm):
     number = forms.IntegerField(

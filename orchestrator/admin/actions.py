@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from orchestrator.admin import action_forms as forms
-from orchestrator.api.inspection.targets import decision_permissions
+from orchestrator.api import decisions
 from orchestrator.api.operating import Rehearsal
 from orchestrator.authoring.codec import Json
 from orchestrator.conf import options
@@ -38,7 +38,7 @@ class Action:
 
     def allows(self, user: Any) -> bool:
         if self.permission is None:
-            return any(map(user.has_perm, decision_permissions()))
+            return any(map(user.has_perm, decisions.permissions()))
         return bool(user.has_perm(f"orchestrator.{self.permission}"))
 
 
@@ -61,7 +61,8 @@ def _extend(run: Rehearsal, asked: Asked) -> None:
 def _settling(op: Op) -> Callable[[Rehearsal, Asked], None]:
     def settle(run: Rehearsal, asked: Asked) -> None:
         given = asked.given
-        done, result = given["outcome"] == "done", Json(given.get("result") or "null")
+        done = given["outcome"] == "done"
+        result = Json(given["result"]) if given.get("result") else None
         run.settle(op, given["step"], item=given["item"], done=done, result=result, **asked.signed)
 
     return settle

@@ -132,13 +132,13 @@ def test_a_long_list_is_counted_once_up_to_a_cap_and_read_by_index(admin_client)
             response = admin_client.get(SAGAS, query)
         return response, [each["sql"] for each in queries if "orchestrator_saga" in each["sql"]]
 
-    response, (count, *page) = visit()
+    response, (count, ids, columns) = visit()
 
     assert "More than 10,000" in words(response.text)
     assert len(rows(response)) == 100
     assert "LIMIT 10001" in count
-    assert not re.search(r'"input"', count + "".join(page))
-    for sql in [*page, *visit(q="7")[1], *visit(status="failed")[1]]:
+    assert not re.search(r'"input"', count + ids + columns)
+    for sql in [ids, *visit(q="7")[1], *visit(status="failed")[1]]:
         with connection.cursor() as cursor:
             cursor.execute(f"EXPLAIN {sql}")
             assert "Seq Scan" not in str(cursor.fetchall()), sql

@@ -11,7 +11,6 @@ from uuid import UUID
 
 from orchestrator.api import operating
 from orchestrator.api.inspection.snapshot import Snapshot
-from orchestrator.authoring import registry
 from orchestrator.authoring.codec import Codec
 from orchestrator.core.state import ENDED, Mode, Op
 from orchestrator.store import sagas
@@ -100,8 +99,3 @@ def open_actions(seen: Snapshot, targets: Targets) -> set[str]:
         "dismiss": targets.late,
     }
     return {name for name, is_possible in possible.items() if is_possible}
-
-
-def decision_permissions() -> set[str]:
-    options = (c.step.options for d in registry.runnable().values() for c in d.code.values())
-    return {given["permission"] for given in options if "permission" in given}

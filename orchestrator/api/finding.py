@@ -22,6 +22,7 @@ CONDITIONS = ("needs_person", "late_signal", "stuck", "paused", "unfinished")
 
 _MOST_CAUSES = 500
 _MOST_IDS = 2000
+_NONE = Q(id__in=[])
 
 
 def matching(
@@ -38,12 +39,13 @@ def matching(
 ) -> QuerySet[SagaRun]:
     """Newest first. `step` is one that a saga is at, or that made it fail."""
     found = SagaRun.objects.using(options().database).filter(pruned=False).order_by("-id")
+    may_have_failed = status != Status.COMPLETED  # Postgres would have to read them all to see that
     conditions = [
         search and searching(search),
         status and _status(status),
         (name or version is not None or status in ENDED) and _kind(storable(name), version, status),
-        step and _at_step(storable(step)),
-        error_code and _failed(code=storable(error_code)),
+        step and _at_step(storable(step), may_have_failed=may_have_failed),
+        error_code and (_failed(code=storable(error_code)) if may_have_failed else _NONE),
         older_than is not None and Q(id__lt=_first_id(older_than)),
         newer_than is not None and Q(id__gte=_first_id(newer_than)),
         ended_within is not None and Q(ended_at__gte=Now() - ended_within),
@@ -110,18 +112,19 @@ def _failed(*, code: str = "", step: str = "") -> Q:
 
 def _spanning(found: Sequence[groups.Kind | groups.Cause]) -> Q:
     if not found:
-        return Q(id__in=[])
+        return _NONE
     return Q(id__range=(min(each.first for each in found), max(each.last for each in found)))
 
 
-def _at_step(step: str) -> Q:
+def _at_step(step: str, *, may_have_failed: bool) -> Q:
+    failed = _failed(step=step) if may_have_failed else _NONE
     open_now = Q(*(Q(status=status) for status in OPEN_STEPS), _connector=Q.OR)
     at = StepRun.objects.using(options().database).filter(open_now, step=step)
     if len(few := list(at.values_list("saga_id", flat=True)[:_MOST_IDS])) < _MOST_IDS:
-        return _failed(step=step) | Q(id__in=few)
+        return failed | Q(id__in=few)
     # These two conditions only let the indexes narrow the search.
     has_work = _status("unfinished") | _status("late_signal")
-    return _failed(step=step) | has_work & Q(Exists(at.filter(saga_id=OuterRef("id"))))
+    return failed | has_work & Q(Exists(at.filter(saga_id=OuterRef("id"))))
 
 
 def _first_id(age: timedelta) -> UUID:

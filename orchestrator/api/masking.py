@@ -44,7 +44,7 @@ def event(body: str) -> Shown:
     except UNREADABLE:
         return _blanked(body), set()
     # The publisher's class may mark a field that the subscriber's leaves out or leaves plain.
-    classes = [cls for cls, name in events._types.items() if name == envelope.type]
+    classes = events.classes_of(envelope.type)
     data, found = value(bytes(envelope.data).decode(), map(events.codec_of, classes))
     return msgspec.to_builtins(replace(envelope, data=data)), found
 

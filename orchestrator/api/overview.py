@@ -176,7 +176,7 @@ def _mailbox(alias: str) -> Mailbox:
 def totals() -> list[statistics.Row]:
     """Of all time, and exact across processes and crashes."""
     statistics.fold(limit=LIMIT)
-    return statistics.read(statistics.ALL_TIME)
+    return statistics.totals()
 
 
 def series(span: int, periods: int, *, now: float | None = None) -> list[statistics.Row]:

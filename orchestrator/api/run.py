@@ -289,10 +289,8 @@ class Run:
         using = chosen_database(using, call="pause" if notice.paused else "resume")
         if signals.definition_of(self.refresh()._saga).plan.tracking:
             raise WrongStatus(f"{self.name} is a flow, which has no steps to pause.")
-        family = [self._saga]
-        for saga in family:
+        for saga in (self._saga, *sagas.unfinished_below(self._saga)):
             self._send(saga, notice, using)
-            family += [child for child in sagas.children_of(saga) if child.status not in ENDED]
 
     def _unclaimed(self) -> str:
         now = self._saga.now()

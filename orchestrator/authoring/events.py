@@ -52,3 +52,7 @@ def codec_of(cls: type) -> Codec:
         raise DefinitionError(
             f"The event {cls.__name__} cannot travel as JSON ({str(error).partition(chr(10))[0]})."
         ) from None
+
+
+def classes_of(type_name: str) -> list[type]:
+    return [cls for cls, name in _types.items() if name == type_name]

@@ -3,22 +3,28 @@
 A saga or message keeps its `traceparent` in Postgres, so batches and retries cannot lose it.
 """
 
+import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from orchestrator.core import outcomes as o
 from orchestrator.scope import Scope
+
+logger = logging.getLogger("orchestrator")
 
 _FAULTS = (o.Errored, o.GaveUp, o.Unstorable, o.Disrupted)
 
 
 def is_on() -> bool:
     # Whoever set a provider has imported this, so a project without it imports nothing.
-    api = sys.modules.get("opentelemetry.trace")
-    return api is not None and not isinstance(
-        api.get_tracer_provider(), api.ProxyTracerProvider | api.NoOpTracerProvider
-    )
+    api: Any = sys.modules.get("opentelemetry.trace")
+    try:
+        idle = api.ProxyTracerProvider | api.NoOpTracerProvider
+        return not isinstance(api.get_tracer_provider(), idle)
+    except AttributeError:
+        return False  # it is not imported, or another thread is still importing it
 
 
 def mark(name: str, attributes: dict[str, str]) -> str:
@@ -26,8 +32,11 @@ def mark(name: str, attributes: dict[str, str]) -> str:
     from opentelemetry import trace
 
     carrier: dict[str, str] = {}
-    with trace.get_tracer("orchestrator").start_as_current_span(
-        name, kind=trace.SpanKind.PRODUCER, attributes=attributes
+    with (
+        _harmless(),
+        trace.get_tracer("orchestrator").start_as_current_span(
+            name, kind=trace.SpanKind.PRODUCER, attributes=attributes
+        ),
     ):
         _propagator().inject(carrier)
     return carrier.get("traceparent", "")
@@ -36,27 +45,40 @@ def mark(name: str, attributes: dict[str, str]) -> str:
 def attempt(work: Scope, run: Callable[[], o.Outcome]) -> o.Outcome:
     from opentelemetry import context, trace
 
-    parent = _propagator().extract({"traceparent": work.traceparent}, context.Context())
-    attributes = {
+    outcome = None
+    attributes: dict[str, str | int] = {
         "saga.kind": work.kind,
         "saga.name": work.owner,
         "saga.id": work.saga_id,
         "saga.key": work.business_key,
         "saga.step": work.method,
+        "saga.attempt": work.number,
     }
-    with trace.get_tracer("orchestrator").start_as_current_span(
-        f"{work.owner} {work.label}",
-        context=parent,
-        kind=trace.SpanKind.CONSUMER,
-        attributes={**attributes, "saga.attempt": work.number},
-    ) as span:
+    with (
+        _harmless(),
+        trace.get_tracer("orchestrator").start_as_current_span(
+            f"{work.owner} {work.label}",
+            context=_propagator().extract({"traceparent": work.traceparent}, context.Context()),
+            kind=trace.SpanKind.CONSUMER,
+            attributes=attributes,
+        ) as span,
+    ):
         outcome = run()
         span.set_attribute("saga.outcome", type(outcome).__name__.lower())
         if error := getattr(outcome, "error", None):
             span.set_attribute("error.type", error.code)
         if isinstance(outcome, _FAULTS):
             span.set_status(trace.StatusCode.ERROR)
-    return outcome
+    return run() if outcome is None else outcome
+
+
+@contextmanager
+def _harmless() -> Iterator[None]:
+    """A broken span processor or sampler fails no saga."""
+    try:
+        yield
+    except Exception as error:
+        logger.warning("A span could not be made: %r", error)
 
 
 def _propagator() -> Any:

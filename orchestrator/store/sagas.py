@@ -161,6 +161,18 @@ def children_of(saga: Saga) -> list[Saga]:
     return _select(where, {"root": saga.root, "id": saga.id})
 
 
+def unfinished_below(saga: Saga) -> list[Saga]:
+    """Its children, and theirs, that have not ended."""
+    below = """(
+        WITH RECURSIVE family AS MATERIALIZED (
+            SELECT * FROM orchestrator_saga WHERE root_id = %(root)s AND ended_at IS NULL
+        ), below AS (
+            SELECT * FROM family WHERE parent_id = %(id)s
+            UNION ALL SELECT family.* FROM family JOIN below ON family.parent_id = below.id)
+        SELECT * FROM below)"""
+    return _select("ORDER BY s.id", {"root": saga.root, "id": saga.id}, source=below)
+
+
 def descendants_of(root: Saga) -> list[Saga]:
     return _select("WHERE s.root_id = %(root)s ORDER BY s.created_at", {"root": root.id})
 

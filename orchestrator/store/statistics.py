@@ -1,6 +1,5 @@
 """Counts and durations, summed from the transitions' tallies."""
 
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from orchestrator.store import db
@@ -13,7 +12,6 @@ BOUNDS = (
 ALL_TIME, MINUTE, HOUR = 0, 60, 3600
 
 _FOLD_LOCK = int.from_bytes(b"tally")
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Row(NamedTuple):
@@ -66,11 +64,10 @@ def fold(*, limit: int) -> int:
     return int(rows[0][0])
 
 
-def read(span: int, *, since: datetime = _EPOCH) -> list[Row]:
+def totals() -> list[Row]:
     rows = db.fetch(
-        "SELECT extract(epoch FROM period)::float8, measure, name, step, bucket, count, seconds "
-        "FROM orchestrator_statistic WHERE span = %(span)s AND period >= %(since)s ORDER BY 1",
-        {"span": span, "since": since},
+        "SELECT 0.0::float8, measure, name, step, bucket, count, seconds "
+        f"FROM orchestrator_statistic WHERE span = {ALL_TIME}"
     )
     return [Row(*row) for row in rows]
 

@@ -27,6 +27,10 @@ def goods_in_place(missing: Mapping[str, int], substitutes: Mapping[str, str]) -
     return dict(goods)
 
 
+def has_substitutes(number: str) -> bool:
+    return bool(Shortage.objects.get(order__number=number).substitutes)
+
+
 def chosen_goods(number: str) -> dict[str, int]:
     shortage = Shortage.objects.get(order__number=number)
     if not shortage.substitutes:

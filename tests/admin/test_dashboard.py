@@ -170,6 +170,8 @@ def test_it_reads_no_saga_that_has_ended(admin_client):
         for sql in reads:
             cursor.execute(f"EXPLAIN ANALYZE {sql}")
             plan = "\n".join(line for (line,) in cursor.fetchall())
+            # This kind of scan also counts the dead rows that earlier tests left in an index.
+            plan = re.sub(r".*Bitmap Index Scan.*", "", plan)
             counts = re.findall(r"(?:rows=(?=\d+\S* loops)|Removed by \w+ ?\w*: )(\d+)", plan)
             assert max(map(int, counts)) < 100, plan
 

@@ -272,7 +272,7 @@ class TestUnderDjangosTestCase(TestCase):
         assert (run.created, run.status, start(Local).created) == (True, "pending", False)
 
     def test_wait_does_not_hang(self):
-        with pytest.raises(WrongTransaction, match="Use TransactionTestCase"):
+        with pytest.raises(WrongTransaction, match="or TransactionTestCase"):
             start(Local).wait(timeout=60)
 
     def test_the_codes_own_transaction_on_another_database_still_needs_using(self):

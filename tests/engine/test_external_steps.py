@@ -104,7 +104,7 @@ def test_a_pivot_in_doubt_is_never_guessed(behaviour):
 def test_an_operator_settles_a_pivot_in_doubt(done, status):
     run = finish(start(Checkout, capture="error"))
 
-    run.resolve(Checkout.capture, done=done, result="ch_1")
+    run.resolve(Checkout.capture, done=done, result="ch_1" if done else None)
 
     assert finish(run).status == status
     assert run.result_or_none(Checkout.capture) == ("ch_1" if done else None)

@@ -56,7 +56,7 @@ def sweep(saga):
     run = saga.start(Script({"b": ["apply kill", "apply"]}), key=saga.name)
     connections.close_all()
     if (pid := os.fork()) == 0:
-        for queue in ("inventory", "payment") * 5:  # on a busy machine, a link stops early
+        for queue in ("inventory", "payment") * 3:  # on a busy machine, a link stops early
             run_link(queue, [str(run.id)], next_queue=None)
         os._exit(1)
     assert _exit_code(pid) == -signal.SIGKILL

@@ -25,7 +25,7 @@ def test_the_wheel_holds_all_of_the_engine_and_nothing_else(tmp_path):
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert packed == {
         path.relative_to(ROOT).as_posix()
-        for pattern in ("*.py", "*.html", "*.css", "*.js")
+        for pattern in ("*.py", "*.html", "*.css", "*.js", "*.json", "*.yml")
         for path in (ROOT / "orchestrator").rglob(pattern)
     } | {"orchestrator/py.typed"}
 

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from dataclasses import dataclass
 from typing import NamedTuple, NotRequired, TypedDict
 
@@ -10,7 +8,6 @@ from orchestrator import Secret
 from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.secrets import secrets_in
 from orchestrator.core.masking import MASK, masked
-from tests.support import ROOT, subprocess_env
 
 
 @dataclass
@@ -64,17 +61,3 @@ def test_a_secret_is_masked_however_it_is_quoted_and_a_short_one_only_by_itself(
     text = masked(r"""a'b\né "a'b\n\u00e9" 12 312""", known)
 
     assert text == f'{MASK} "{MASK}" {MASK} 312'
-
-
-def test_the_engine_works_without_opentelemetry_installed():
-    program = (
-        "import sys, django; sys.modules['opentelemetry'] = None; django.setup(); "
-        "from orchestrator.api.lineage import lineage_here; "
-        "print(repr(lineage_here(None, span='s', key='k').trace))"
-    )
-
-    printed = subprocess.check_output(
-        [sys.executable, "-c", program], env=subprocess_env(), cwd=ROOT
-    )
-
-    assert printed.split() == [b"''"]

@@ -306,6 +306,17 @@ class TestShortages:
         assert "Not enough of C" in Shortage.objects.get().note
         assert (moved(gateway), Voucher.objects.count()) == ([250], 1)
 
+    def test_choosing_a_substitute_without_naming_one_asks_again(self, gateway, admin_user):
+        stock.receive({"note": {"C": 1}})
+        checkout, remedy = lose_after_capture(gateway, {"A": 1})
+
+        remedy.decide("shortage", "substitute", user=admin_user)
+        remedy.wait(until=lambda run: [wait.step for wait in run.waiting_for()] == ["naming"])
+        aftersales.decide_shortage("1", {"A": "C"}, user=admin_user)
+
+        checkout.wait()
+        assert (parcel(), moved(gateway), shelf("C")) == (("dispatched", 2), [], 0)
+
     def test_with_no_decision_and_no_goods_the_postage_is_refunded_too(self, gateway, admin_user):
         checkout, remedy = lose_after_capture(gateway, {"A": 2})
         (wait,) = remedy.waiting_for()

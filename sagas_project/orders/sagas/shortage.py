@@ -1,10 +1,12 @@
 """The remedy for stock that is found missing when the customer has already paid."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from inventory import stock
-from orchestrator import Saga, ask, child, pivot, publish, retriable
+from orchestrator import Answer, Saga, Step, ask, child, pivot, publish, retriable
 from sagas_project.orders import shortages
 from sagas_project.orders.adjustments import Claim
 from sagas_project.orders.models import Order
@@ -20,6 +22,18 @@ class Picking:
     reservation_id: int
 
 
+def ask_about_shortage(*, when: Callable[[Any], bool]) -> Step[Answer]:
+    return ask(
+        "shortage",
+        choices=["substitute", "refund"],
+        permission="orders.decide_shortage",
+        timeout=timedelta(hours=24),
+        fallback="refund",
+        queue="orders",
+        when=when,
+    )
+
+
 class MakeGood(Saga[Picking]):
     """A child of the checkout or of `RescueOrder`, whose lock it shares."""
 
@@ -29,8 +43,13 @@ class MakeGood(Saga[Picking]):
         return bool(self.result(MakeGood.pack_what_is_there))
 
     def chose_substitutes(self) -> bool:
-        answer = self.result_or_none(MakeGood.decision)
+        answer = self.result_or_none(MakeGood.naming) or self.result_or_none(MakeGood.decision)
         return answer is not None and answer.choice == "substitute"
+
+    def named_no_goods(self) -> bool:
+        answer = self.result_or_none(MakeGood.decision)
+        wanted = answer is not None and answer.choice == "substitute"
+        return wanted and not shortages.has_substitutes(self.input.number)
 
     @pivot(db="inventory", queue="inventory", retry=PATIENT)
     def pack_what_is_there(self) -> dict[str, int]:
@@ -41,15 +60,9 @@ class MakeGood(Saga[Picking]):
         missing = self.result(MakeGood.pack_what_is_there)
         shortages.report(self.input.number, missing, saga_key=self.context.key)
 
-    decision = ask(
-        "shortage",
-        choices=["substitute", "refund"],
-        permission="orders.decide_shortage",
-        timeout=timedelta(hours=24),
-        fallback="refund",
-        queue="orders",
-        when=is_short,
-    )
+    decision = ask_about_shortage(when=is_short)
+    # The inbox of decisions offers the choice, but only the shortage's own page can name goods.
+    naming = ask_about_shortage(when=named_no_goods)
 
     @retriable(db="inventory", queue="inventory", retry=PATIENT, when=chose_substitutes)
     def pack_substitutes(self) -> None:

@@ -71,7 +71,23 @@ def read_until(process, text):
     return out
 
 
-@pytest.mark.parametrize("day", DAYS)
+def survives_a_crash(day, *options):
+    """On a real day if its file is there, and else on generated orders."""
+    real = REAL_ORDERS.is_dir()
+    orders = ["--orders", REAL_ORDERS / f"{day}.csv"] if real else ["--count=100"]
+
+    figures, out = finish("--crash", *orders, *options)
+
+    assert int(re.search(r"restarted Redis .* with (\d+) orders unfinished", out)[1]) > 0
+    if real:
+        assert figures == dict(zip(FIGURES, DAYS[day], strict=True))
+    else:
+        assert (figures["completed"], figures["compensated"], figures["violations"]) == (90, 10, 0)
+    return out
+
+
+# The other two days are run with a crash, one in each style.
+@pytest.mark.parametrize("day", ["2011-12-05", "2011-12-08"])
 def test_a_real_day_gives_its_known_figures(day):
     if not REAL_ORDERS.is_dir():
         pytest.skip(f"the UCI Online Retail files are not in {REAL_ORDERS}")
@@ -82,10 +98,7 @@ def test_a_real_day_gives_its_known_figures(day):
 
 
 def test_killing_every_worker_and_losing_redis_changes_no_outcome():
-    figures, out = finish("--crash", "--count=100")
-
-    assert int(re.search(r"restarted Redis .* with (\d+) orders unfinished", out)[1]) > 0
-    assert (figures["completed"], figures["compensated"], figures["violations"]) == (90, 10, 0)
+    survives_a_crash("2011-11-16")
 
 
 def test_scarce_stock_audits_clean():

@@ -8,7 +8,7 @@ from orchestrator.local import ServiceError, programs
 from tests.support.browser import CHROMIUM
 
 # A long file that started late would run on alone at the end.
-FIRST = ("tests/shop/test_demo.py", "tests/faults/", "tests/features/")
+FIRST = ("tests/shop/test_demo.py", "tests/faults/", "tests/choreography/", "tests/features/")
 LAST = ("tests/engine/", "tests/api/", "tests/payment/", "tests/processes/", "tests/core/")
 TURNS = (*FIRST, None, *LAST)
 

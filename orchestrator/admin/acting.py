@@ -77,7 +77,7 @@ class _Dialog:
     def finish(self) -> HttpResponse:
         ticket = tickets.read(self.given.get("ticket", ""), self.action.name, self.request.user)
         if ticket is None:
-            return self._leave("That preview has expired, so nothing has been done. Start again.")
+            return self._leave(tickets.EXPIRED)
         return self._confirm(ticket, None, change=[])
 
     def _ask(self, form: ActionForm, selection: _Selection) -> HttpResponse:

@@ -21,7 +21,7 @@ class Asked:
 
     @property
     def signed(self) -> dict[str, Any]:
-        actor = self.user.get_username()
+        actor = str(self.user.get_username())
         return {"reason": self.reason, "actor": actor, "using": options().database}
 
 

@@ -43,7 +43,7 @@ def confirm(
     form = ReasonForm(request.POST if confirming(request) else None)
     if form.is_valid():
         try:
-            told = perform(form.cleaned_data["reason"], request.user.get_username())
+            told = perform(form.cleaned_data["reason"], str(request.user.get_username()))
         except SagaError as error:
             form.add_error(None, str(error))
         else:

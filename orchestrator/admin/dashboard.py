@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from orchestrator.admin import charts
 from orchestrator.admin.page_admin import PageAdmin, View, given, page_of
-from orchestrator.api import backlog, decisions, finding, overview, trends
+from orchestrator.api import backlog, decisions, finding, health, overview, trends
 from orchestrator.authoring import registry
 from orchestrator.core.state import ENDED, NEEDS_PERSON, Status
 
@@ -28,10 +28,11 @@ class DashboardAdmin(PageAdmin):
         window, name = window if window in trends.WINDOWS else "hour", request.GET.get("name", "")
         trend, unfinished = trends.trend(window, name=name), overview.unfinished()
         mailboxes, sweeps = list(overview.mailboxes()), overview.sweep_ages()
+        queues = overview.queues()
         piles, types = overview.piles(), _types(unfinished, trend)
         pending = backlog.pending(name, within=timedelta(seconds=trend.seconds))
         return {
-            "attention": _attention(unfinished, mailboxes, sweeps),
+            "attention": _attention(unfinished, queues, mailboxes, sweeps),
             "window": window,
             "windows": list(trends.WINDOWS),
             "per": {"hour": "a minute", "day": "an hour", "month": "a day"}[window],
@@ -49,7 +50,7 @@ class DashboardAdmin(PageAdmin):
             "types": types,
             "piles": piles[:PILES_SHOWN],
             "more_piles": len(piles) > PILES_SHOWN,
-            "queues": overview.queues(),
+            "queues": queues,
             "mailboxes": mailboxes,
             "sweeps": sweeps,
             "locks": overview.lock_waits(),
@@ -66,6 +67,7 @@ class DashboardAdmin(PageAdmin):
 
 def _attention(
     unfinished: dict[tuple[str, Status], int],
+    queues: list[overview.QueueLag],
     mailboxes: list[overview.Mailbox],
     sweeps: list[overview.SweepAge],
 ) -> dict[str, Any]:
@@ -80,6 +82,7 @@ def _attention(
         "breakers": [breaker for breaker in overview.breakers() if breaker.state != "closed"],
         "dead_letters": sum(box.dead_letters for box in mailboxes),
         "unreachable": [box.database for box in mailboxes if not box.reachable],
+        "late_work": health.late_work(queues, mailboxes),
         "silent": [sweep for sweep in sweeps if sweep.silent],
         "pauses": list(backlog.pauses_in_force()),
         "paused": finding.matching(status="paused").count(),

@@ -12,7 +12,7 @@ from django.contrib.contenttypes.models import ContentType
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 
-from orchestrator.admin import confirming, pages
+from orchestrator.admin import confirming, pages, tickets
 from orchestrator.admin.page_admin import PER_PAGE, PageAdmin, View, given
 from orchestrator.api import parked
 from orchestrator.api.dead_letters import DeadLetter
@@ -110,30 +110,41 @@ class DeadLetterAdmin(PageAdmin):
             raise Http404("There is no such action.")
         for permission in action.permissions:
             pages.require(request, permission)
-        ids, matching, unreachable = _chosen(request)
+        purpose, left_over, unreachable = f"dead_letters.{name}", 0, list[str]()
+        if not confirming.confirming(request):
+            marks, left_over, unreachable = _chosen(request)
+            ticket = tickets.Ticket(given={}, facts=[], marks=marks)
+        elif signed := tickets.read(request.POST.get("ticket", ""), purpose, request.user):
+            ticket = signed
+        else:
+            messages.warning(request, tickets.EXPIRED)
+            return HttpResponseRedirect(self.url())
+        ids = list(ticket.marks)
         letters, silent = parked.load(ids[:PREVIEWED])
         return confirming.confirm(
             self.admin_site,
             request,
             title=f"{action.verb}: {_letters(len(ids))}",
             back=self.url(),
-            perform=lambda reason, actor: self._perform(request, action, ids, reason),
+            perform=lambda reason, actor: self._perform(request, action, ticket.marks, reason),
             explanation=action.explanation if ids else "No dead letter is chosen.",
-            hidden=[("ids", "\n".join(ids))],
+            hidden=[("ticket", ticket.sign(purpose, request.user))],
             button=action.verb,
             possible=bool(ids),
             template="pages/letters_preview.html",
             context={
                 "letters": letters,
                 "unlisted": max(len(ids) - PREVIEWED, 0),
-                "left_over": matching - len(ids),
+                "left_over": left_over,
                 "unreachable": sorted({*unreachable, *silent}),
             },
         )
 
-    def _perform(self, request: HttpRequest, action: Action, ids: list[str], reason: str) -> str:
+    def _perform(
+        self, request: HttpRequest, action: Action, marks: dict[str, str], reason: str
+    ) -> str:
         count = 0
-        for letter in parked.act_on(ids, action.run):
+        for letter in parked.act_on(marks, action.run):
             count += 1
             # The key is left out, because erasing it would not reach the admin's log.
             LogEntry.objects.create(
@@ -144,8 +155,8 @@ class DeadLetterAdmin(PageAdmin):
                 action_flag=action.flag,
                 change_message=f"{action.done}: {reason}",
             )
-        if left := len(ids) - count:
-            why = "dealt with already, or in a database that does not answer"
+        if left := len(marks) - count:
+            why = "dealt with or run again since the preview, or in a database that does not answer"
             messages.warning(request, f"Passed over {_letters(left)}: {why}.")
         return f"{action.done}: {_letters(count)}." if count else ""
 
@@ -153,18 +164,16 @@ class DeadLetterAdmin(PageAdmin):
         return ContentType.objects.get_for_model(self.model, for_concrete_model=False)
 
 
-def _chosen(request: HttpRequest) -> tuple[list[str], int, list[str]]:
-    """The ids, how many were asked for, and the databases that did not answer."""
-    # What is confirmed is what the preview listed, and not what has been parked since.
-    if confirming.confirming(request):
-        ids = request.POST.get("ids", "").splitlines()
-    elif request.GET.get("all"):
+def _chosen(request: HttpRequest) -> tuple[dict[str, str], int, list[str]]:
+    """The marks by id, how many more were asked for, and the databases that did not answer."""
+    if request.GET.get("all"):
         found = parked.search(**given(request, *_FILTERS), limit=MOST_AT_ONCE)
-        return found.ids, found.total, found.unreachable
+        ids, total, unreachable = found.ids, found.total, found.unreachable
     else:
-        ids = request.GET.getlist("id")
-    ids = list(dict.fromkeys(ids))
-    return ids[:MOST_AT_ONCE], len(ids), []
+        asked = list(dict.fromkeys(request.GET.getlist("id")))
+        ids, total, unreachable = asked[:MOST_AT_ONCE], len(asked), []
+    marks, silent = parked.marks(ids)
+    return marks, total - len(ids), [*unreachable, *silent]
 
 
 def _allowed(request: HttpRequest) -> dict[str, Action]:

@@ -8,13 +8,14 @@ from uuid import uuid4
 from django.core import signing
 
 LIFE = timedelta(hours=1)
+EXPIRED = "That preview has expired, so nothing has been done. Start again."
 
 
 @dataclass(frozen=True)
 class Ticket:
     given: dict[str, Any]
     facts: list[tuple[str, str]]  # `given`, as it was shown
-    marks: dict[str, str]  # by the id of each saga that the action applied to
+    marks: dict[str, str]  # by the id of each saga or dead letter that the action applied to
     rest: str = ""  # the address of the preview of a filter's next batch
     once: str = field(default_factory=lambda: uuid4().hex)
 

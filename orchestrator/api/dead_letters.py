@@ -33,6 +33,8 @@ class DeadLetter:
     body: str
     #: Whether an external handler's attempt may have had its effect.
     in_doubt: bool = False
+    #: How often its handler has run, over all replays.
+    executions: int = 0
 
     def masked(self) -> "DeadLetter":
         """A copy for people to see: its `body` is JSON, and secrets in it and in its `failure`
@@ -61,6 +63,8 @@ class DeadLetter:
                 self._require(outbox.revive(self._row, using=using))
             else:
                 row = self._lock()
+                if not_done and row.tries.executions != self.executions:
+                    raise WrongStatus(f"{self.id} has run again since it was read. Look again.")
                 tries = replace(row.tries, attempts=0, doubt=row.tries.doubt and not not_done)
                 inboxes.update([inboxes.Update(row.id, "", "ready", tries, 0.0)], using=using)
 
@@ -105,10 +109,15 @@ def database_of(id: str) -> str:
     return id.rsplit(":", 2)[0]
 
 
+def row_of(id: str) -> int | None:
+    number = id.rpartition(":")[2]
+    return int(number) if number.isdecimal() and len(number) < 19 else None
+
+
 def dead_letter(id: str) -> DeadLetter:
-    alias, box, number = [*id.rsplit(":", 2), "", ""][:3]
-    if alias in db.aliases() and box in _BOXES and number.isdecimal() and len(number) < 19:
-        for letter in _BOXES[box](alias, int(number) - 1, 1):
+    alias, box = [*id.rsplit(":", 2), ""][:2]
+    if alias in db.aliases() and box in _BOXES and (row := row_of(id)) is not None:
+        for letter in _BOXES[box](alias, row - 1, 1):
             if letter.id == id:
                 return letter
     raise RunNotFound(f"There is no dead letter {id!r}.")
@@ -127,6 +136,7 @@ def _in_inbox(alias: str, after: int, limit: int) -> list[DeadLetter]:
             received_at=row.received_at,
             body=row.body,
             in_doubt=row.tries.doubt,
+            executions=row.tries.executions,
         )
         for row in inboxes.dead(after=after, limit=limit, using=alias)
     ]

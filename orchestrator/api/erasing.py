@@ -4,6 +4,7 @@ from collections import Counter
 
 from orchestrator.authoring.names import checked_name
 from orchestrator.conf import options
+from orchestrator.core.state import ENDED
 from orchestrator.errors import WrongStatus, WrongTransaction
 from orchestrator.store import db, erasure, ids, outbox, retention, sagas
 
@@ -39,10 +40,12 @@ def _family(key: str) -> list[sagas.Saga]:
     family = [*roots, *(child for root in roots for child in sagas.descendants_of(root))]
     ends = sagas.seconds_since_end([saga.id for saga in family])
     for saga in (saga for saga in family if ends[saga.id] is None):
-        raise WrongStatus(
-            f"{saga.name} {saga.key!r} is {saga.status}, or it has a late signal or an unfinished "
-            "parent. Let it end, or cancel it, and then erase it."
+        why = (
+            "has a late signal or an unfinished parent. Deal with that"
+            if saga.status in ENDED
+            else f"is {saga.status}. Let it end, or cancel it"
         )
+        raise WrongStatus(f"{saga.name} {saga.key!r} {why}, and then erase it.")
     for saga in family:
         if (ends[saga.id] or 0.0) < _LATE_SECONDS and saga.state().may_hear_late:
             raise WrongStatus(

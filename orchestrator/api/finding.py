@@ -36,14 +36,17 @@ def matching(
     newer_than: timedelta | None = None,
     ended_within: timedelta | None = None,
 ) -> QuerySet[SagaRun]:
-    """Newest first. `step` is one that a saga is at, or that made it fail."""
+    """Newest first. `step` is one that a saga is at, or that made it fail.
+
+    `error_code` is that of its failure, or of an action or undo that needs a person.
+    """
     found = SagaRun.objects.using(options().database).filter(pruned=False).order_by("-id")
     conditions = [
         search and searching(search),
         status and _status(status),
         (name or version is not None or status in ENDED) and _kind(storable(name), version, status),
         step and _at_step(storable(step)),
-        error_code and _failed(code=storable(error_code)),
+        error_code and _with_code(storable(error_code)),
         older_than is not None and Q(id__lt=_first_id(older_than)),
         newer_than is not None and Q(id__gte=_first_id(newer_than)),
         ended_within is not None and Q(ended_at__gte=Now() - ended_within),
@@ -116,12 +119,22 @@ def _spanning(found: Sequence[groups.Kind | groups.Cause]) -> Q:
 
 def _at_step(step: str) -> Q:
     open_now = Q(*(Q(status=status) for status in OPEN_STEPS), _connector=Q.OR)
-    at = StepRun.objects.using(options().database).filter(open_now, step=step)
+    return _failed(step=step) | _having_open(open_now & Q(step=step))
+
+
+def _with_code(code: str) -> Q:
+    # A saga's own code says why it is being undone, and not why its undoing has stopped.
+    erred = Q(error=code) | Q(error__startswith=f"{code}: ")
+    return _failed(code=code) | _having_open(Q(status="parked") & erred)
+
+
+def _having_open(steps: Q) -> Q:
+    at = StepRun.objects.using(options().database).filter(steps)
     if len(few := list(at.values_list("saga_id", flat=True)[:_MOST_IDS])) < _MOST_IDS:
-        return _failed(step=step) | Q(id__in=few)
+        return Q(id__in=few)
     # These two conditions only let the indexes narrow the search.
     has_work = _status("unfinished") | _status("late_signal")
-    return _failed(step=step) | has_work & Q(Exists(at.filter(saga_id=OuterRef("id"))))
+    return has_work & Q(Exists(at.filter(saga_id=OuterRef("id"))))
 
 
 def _first_id(age: timedelta) -> UUID:

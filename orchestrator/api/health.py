@@ -12,6 +12,7 @@ from orchestrator.store import db, lateness
 
 Kind = Literal["needs_person", "overdue", "sweep_silent", "dead_letters", "unreachable"]
 
+_USUAL_LAG = 60.0
 _TROUBLES = {"stuck": "stuck", "compensating_too_long": "still compensating"}
 
 
@@ -33,6 +34,12 @@ def problems(*, overdue_after: timedelta) -> list[Problem]:
     return found
 
 
+def late_work(queues: list[overview.QueueLag], mailboxes: list[overview.Mailbox]) -> list[Problem]:
+    """The steps, timers and messages that have been due for longer than is usual."""
+    messages = (problem for box in mailboxes for problem in _late_messages(box, _USUAL_LAG))
+    return [*_late_steps(queues, _USUAL_LAG), *messages]
+
+
 def sagas_in_reach(mailboxes: list[overview.Mailbox]) -> bool:
     down = {box.database for box in mailboxes if not box.reachable}
     return options().coordinates and db.main_alias() not in down
@@ -40,19 +47,13 @@ def sagas_in_reach(mailboxes: list[overview.Mailbox]) -> bool:
 
 def _in_sagas(patience: float) -> Iterator[Problem]:
     for name, count in lateness.needing_a_person().items():
-        yield Problem("needs_person", name, count, f"{count:,} waiting for a person")
+        text = f"{count:,} waiting for a person: saga_list --status needs_person,late_signal"
+        yield Problem("needs_person", name, count, text)
     for trouble in overview.troubles():
         if how := _TROUBLES.get(trouble.kind):
             text = f"{trouble.count:,} {how}, the oldest for {duration(trouble.oldest)}"
             yield Problem("overdue", trouble.name, trouble.count, text)
-    for queue in overview.queues():
-        if queue.lag > patience:
-            text = f"{queue.due:,} due on this queue, the oldest for {duration(queue.lag)}"
-            yield Problem("overdue", queue.queue, queue.due, text)
-    count, lag = lateness.timers()
-    if lag > patience:
-        text = f"{count:,} timers or leases ran out unnoticed, the first {duration(lag)} ago"
-        yield Problem("overdue", "timers", count, text)
+    yield from _late_steps(overview.queues(), patience)
     for sweep in overview.sweep_ages():
         if sweep.silent:
             text = "has never run" if sweep.ago is None else f"last ran {duration(sweep.ago)} ago"
@@ -65,6 +66,21 @@ def _in_mailbox(box: overview.Mailbox, patience: float) -> Iterator[Problem]:
     if box.dead_letters:
         text = f"{box.dead_letters:,} parked in this database"
         yield Problem("dead_letters", box.database, box.dead_letters, text)
+    yield from _late_messages(box, patience)
+
+
+def _late_steps(queues: list[overview.QueueLag], patience: float) -> Iterator[Problem]:
+    for queue in queues:
+        if queue.lag > patience:
+            text = f"{queue.due:,} due on this queue, the oldest for {duration(queue.lag)}"
+            yield Problem("overdue", queue.queue, queue.due, text)
+    count, lag = lateness.timers()
+    if lag > patience:
+        text = f"{count:,} timers or leases ran out unnoticed, the first {duration(lag)} ago"
+        yield Problem("overdue", "timers", count, text)
+
+
+def _late_messages(box: overview.Mailbox, patience: float) -> Iterator[Problem]:
     for where, count, lag in (
         ("outbox", box.undelivered, box.outbox_lag),
         ("inbox", box.unhandled, box.inbox_lag),

@@ -1,16 +1,19 @@
 """Searching the dead letters of every database, and acting on many. None of it waits for long."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
+import msgspec
 from django.db import Error
 
-from orchestrator.api.dead_letters import SAGAS, DeadLetter, database_of, dead_letter
+from orchestrator.api.dead_letters import SAGAS, DeadLetter, database_of, dead_letter, row_of
 from orchestrator.authoring.names import storable
+from orchestrator.core.handling import Tries
 from orchestrator.errors import RunNotFound, WrongStatus
+from orchestrator.models import InboxMessage, OutboxMessage
 from orchestrator.store import db, parked, reach
 
 
@@ -65,14 +68,42 @@ def load(ids: Sequence[str]) -> tuple[list[Parked], list[str]]:
     return [by_id[id] for id in ids if id in by_id], answers.unreachable
 
 
-def act_on(ids: Sequence[str], action: Callable[[DeadLetter], None]) -> Iterator[DeadLetter]:
-    """Yields each letter that it has acted on, and passes over those gone or out of reach."""
-    usable = set(reach.ask_each(str, among={database_of(id) for id in ids}).found)
-    for id in ids:
+def marks(ids: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """Of those that are dead letters, and the databases that did not answer.
+
+    A letter keeps its id when it is replayed and parked again, but not its mark.
+    """
+
+    def read(alias: str) -> dict[str, str]:
+        inbox = InboxMessage.objects.using(alias).filter(status="dead", id__in=_rows(ids))
+        outbox = OutboxMessage.objects.using(alias).exclude(error="").filter(id__in=_rows(ids))
+        return {
+            f"{alias}:inbox:{row}": str(msgspec.json.decode(tries, type=Tries).executions)
+            for row, tries in inbox.values_list("id", "tries")
+        } | {f"{alias}:outbox:{row}": "0" for row in outbox.values_list("id", flat=True)}
+
+    answers = reach.ask_each(read, among={database_of(id) for id in ids})
+    by_id = {id: mark for found in answers.found.values() for id, mark in found.items()}
+    return {id: by_id[id] for id in ids if id in by_id}, answers.unreachable
+
+
+def _rows(ids: Sequence[str]) -> list[int]:
+    return [row for id in ids if (row := row_of(id)) is not None]
+
+
+def act_on(seen: Mapping[str, str], action: Callable[[DeadLetter], None]) -> Iterator[DeadLetter]:
+    """Yields each letter that it has acted on. `seen` has a preview's marks, by id.
+
+    It passes over those that are gone, out of reach, or have run again since.
+    """
+    usable = set(reach.ask_each(str, among={database_of(id) for id in seen}).found)
+    for id, mark in seen.items():
         if database_of(id) not in usable:
             continue
         try:
             letter = dead_letter(id)
+            if str(letter.executions) != mark:
+                continue
             action(letter)
         except (RunNotFound, WrongStatus):
             continue

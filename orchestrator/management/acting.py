@@ -10,7 +10,7 @@ from orchestrator.api.run import Run
 from orchestrator.errors import InvalidInput, RunNotFound
 from orchestrator.management import arguments
 from orchestrator.management.base import ChangeCommand
-from orchestrator.management.output import Record
+from orchestrator.management.output import Record, cell
 from orchestrator.management.reporting import Exit, counted, failure
 from orchestrator.management.selection import Selection, add_selection
 
@@ -38,6 +38,7 @@ class ActionCommand(ChangeCommand):
         def records() -> Iterator[Record]:
             for effect in self.out.progress(effects, "Saga", lambda: selection.count(sagas)):
                 applied[effect.applies] += 1
+                until = effect.until
                 yield {
                     "key": effect.run.key,
                     "name": effect.run.name,
@@ -45,7 +46,8 @@ class ActionCommand(ChangeCommand):
                     "status": effect.run.status,
                     "status_after": effect.status_after,
                     "applies": effect.applies,
-                    "effect": effect.text,
+                    "effect": effect.text + (f" (until {cell(until)})" if until else ""),
+                    "until": until,
                     "dry_run": options.dry_run,
                 }
 

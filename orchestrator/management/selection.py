@@ -18,7 +18,7 @@ _FILTERS: dict[str, tuple[str, Any, str, str]] = {
     "name": ("--name", arguments.text, "NAME", "The saga's type."),
     "version": ("--saga-version", arguments.whole(1), "N", "The version that it runs on."),
     "step": ("--step", arguments.text, "STEP", "A step that it is at, or that made it fail."),
-    "error_code": ("--error-code", arguments.text, "CODE", "Its failure's code."),
+    "error_code": ("--error-code", arguments.text, "CODE", "Of its failure or stopped undo."),
     "older_than": ("--older-than", arguments.duration, "AGE", "Started before, as in 2h."),
     "newer_than": ("--newer-than", arguments.duration, "AGE", "Started within."),
     "ended_within": ("--ended-within", arguments.duration, "AGE", "Ended within."),

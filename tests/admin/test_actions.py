@@ -12,8 +12,9 @@ from django.test import Client
 from orchestrator import Answer
 from orchestrator.admin import acting, tickets
 from orchestrator.admin.actions import ACTIONS
-from orchestrator.api import operating
+from orchestrator.api import finding, operating
 from orchestrator.core.state import Op
+from orchestrator.models import Pause
 from tests.admin.pages import (
     SAGAS,
     confirm,
@@ -277,3 +278,29 @@ def test_late_signals_are_dismissed_one_by_one_or_all_at_once(admin_client, do):
     assert [late.payload.amount for late in run.refresh().late_signals()] == [0, 2]
     do("dismiss", run)
     assert run.refresh().late_signals() == []
+
+
+def test_sagas_are_chosen_by_the_error_that_stopped_their_undoing(admin_client, monkeypatch):
+    undoing = finish(start(Checkout, key="undoing", capture="reject", void="give_up"))
+    finish(start(Checkout, key="stopped", ship="reject"))
+    query = f"status=needs_person&error_code={undoing.undo_failure.code}"
+
+    for most in (2000, 1):
+        monkeypatch.setattr(finding, "_MOST_IDS", most)
+        assert [row[0] for row in rows(admin_client.get(f"{SAGAS}?{query}"))] == ["undoing"]
+        assert not rows(admin_client.get(f"{SAGAS}?{query[:-1]}"))
+
+
+def test_a_user_name_need_not_be_text(admin_client, admin_user, monkeypatch):
+    run = invoice()
+    monkeypatch.setattr(type(admin_user), "get_username", lambda user: 1042)
+
+    page = preview(admin_client, "pause", run)
+    assert "It applies to 1 of 1" in part(page, "saga-preview")
+    confirm(admin_client, page)
+    admin_client.post(
+        f"/admin/orchestrator/pause/pause/?saga={Invoice.name}", {"confirm": "yes", "reason": "r"}
+    )
+
+    assert "pause requested by 1042" in run.timeline()
+    assert Pause.objects.get().paused_by == "1042"

@@ -11,8 +11,9 @@ from django.utils import timezone
 
 import orchestrator
 from orchestrator.api import overview, trends
-from orchestrator.models import Incident, Statistic, StepRun, Sweep, Tally
+from orchestrator.models import Delivery, Incident, SagaRun, Statistic, StepRun, Sweep, Tally
 from orchestrator.store import incidents, reach, statistics
+from orchestrator.sweeps import schedule
 from tests.admin.desk import (
     CARD,
     MARKUP,
@@ -210,3 +211,20 @@ class TestAServiceDatabase:
         server.close()
         connections.settings["payment"]["PORT"] = services.postgres.port
         wait_until(lambda: all(box.reachable for box in overview.mailboxes()))
+
+
+def test_overdue_work_needs_attention_as_it_does_for_the_health_check(admin_client):
+    for name in schedule.intervals():
+        schedule.run_if_due(name)
+    start(Unserved)
+    assert "Nothing needs attention" in admin_client.get(DASHBOARD).text
+    long_ago = timezone.now() - timedelta(hours=2)
+    StepRun.objects.update(due_at=long_ago)
+    SagaRun.objects.update(wake_at=long_ago)
+    Delivery.objects.create(queue="gone", subscriber="gone", key="k", created_at=long_ago)
+
+    attention = section(admin_client.get(DASHBOARD), "saga-attention")
+
+    late = re.findall(r"Work is overdue \((\S+)\)", attention)
+    assert late == ["desk.nobody", "timers", "default"]
+    assert "Nothing needs attention" not in attention

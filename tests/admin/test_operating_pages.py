@@ -8,7 +8,7 @@ from django.contrib.admin.models import LogEntry
 from django.db import transaction
 from django.test import Client
 
-from orchestrator import dead_letters, publish
+from orchestrator import WrongStatus, dead_letters, publish
 from orchestrator.admin import dead_letters as letters_page
 from orchestrator.core.masking import MASK
 from orchestrator.models import InboxMessage, Pause, StepRun
@@ -182,10 +182,12 @@ class TestDeadLetters:
         everything = {"view_deadletter", "replay_dead_letter", "settle_step", "discard_dead_letter"}
         lacking = {name: clerk(*everything - {name}) for name in everything}
         for action, (key, codenames) in needs.items():
-            url, form = f"{LETTERS}act/{action}/", CONFIRMED | {"ids": letters[key].id}
+            url = f"{LETTERS}act/{action}/?id={letters[key].id}"
+            client = clerk("view_deadletter", *codenames)
+            form = CONFIRMED | {"ticket": hidden(client.get(url))["ticket"]}
             for codename in (*codenames, "view_deadletter"):
                 assert lacking[codename].post(url, form).status_code == 403
-            client = clerk("view_deadletter", *codenames)
+            assert "expired" in told(client, url, CONFIRMED)
             forger = Client(enforce_csrf_checks=True)
             forger.cookies = client.cookies
             assert forger.post(url, form).status_code == 403
@@ -204,18 +206,37 @@ class TestDeadLetters:
             f"{done}: {MARKUP}" for done in ("Discarded", "Replayed as not done", "Replayed")
         ]
 
+    def test_a_confirmation_is_spent_once_its_letter_has_run_again(self, admin_client):
+        url = f"{LETTERS}act/replay_not_done/?id={park('a')['a'].id}"
+        form = hidden(admin_client.get(url)) | CONFIRMED
+        assert "not done: 1 dead letter." in told(admin_client, url, form)
+        wait_until(lambda: list(dead_letters()))
+
+        assert "Passed over 1 dead letter" in told(admin_client, url, form)
+
+        assert LogEntry.objects.count() == 1
+
+    def test_nobody_vouches_for_an_attempt_made_since_they_looked(self):
+        seen = park("a")["a"]
+        seen.replay()
+        wait_until(lambda: list(dead_letters()))
+
+        with pytest.raises(WrongStatus, match="has run again"):
+            seen.replay(not_done=True)
+
     def test_a_bulk_action_touches_only_what_its_preview_listed(self, admin_client, monkeypatch):
         monkeypatch.setattr(letters_page, "MOST_AT_ONCE", 2)
         park("a", "b", "c")
         url = f"{LETTERS}act/discard/?all=1&subscriber=desk.ledger"
         assert not rows(admin_client.get(f"{url}&code=other%00"))
+        odd = {"id": ["nowhere:inbox:1", "nonsense", "inventory:inbox:" + "9" * 30]}
+        assert "No dead letter is chosen" in admin_client.get(f"{LETTERS}act/discard/", odd).text
         preview = admin_client.get(url)
         assert "Repeat the action for the other 1" in words(preview.text)
         monkeypatch.undo()
         park("later")
 
-        form = hidden(preview)
-        admin_client.post(url, CONFIRMED | {"ids": f"{form['ids']}\nnowhere:inbox:1\nnonsense"})
+        admin_client.post(url, hidden(preview) | CONFIRMED)
 
         left = {letter.key for letter in dead_letters()}
         assert left == {"a", "b", "c", "later"} - {row[1] for row in rows(preview)}

@@ -111,6 +111,25 @@ def test_extending_a_wait():
     assert abs(wait.until - datetime(2090, 1, 31, 17, 30, tzinfo=UTC)) < timedelta(seconds=1)
 
 
+def test_an_extension_says_what_the_deadline_becomes():
+    bill("k")
+    command = ["saga_extend", "k", "--until=2090-01-31T17:00:00.5+00:00", "--dry-run"]
+
+    assert "(until 2090-01-31 17:00:00 UTC)" in manage(*command).out
+    assert manage(*command, "--json").records[0]["until"].startswith("2090-01-31T17:00:00")
+
+
+def test_a_late_signal_is_named_by_the_health_check_and_by_a_refused_erasure():
+    run = bill("k")
+    manage("saga_cancel", "k")
+    manage("saga_signal", "k", "paid", "--payload=1")
+    assert run.refresh().ended
+
+    assert "--status needs_person,late_signal" in manage("saga_health").out
+    assert manage("saga_list", "--status", "needs_person,late_signal", "--json").keys == ["k"]
+    assert "'k' has a late signal" in manage("saga_erase", "k").err
+
+
 def test_pausing_and_resuming_sagas():
     run, _ = bill("k"), bill("other")
     manage("saga_pause", "k")

@@ -1,5 +1,7 @@
 """Mending stopped sagas, and saga_verify."""
 
+from dataclasses import replace
+
 import pytest
 from django.db import connection, transaction
 
@@ -143,6 +145,22 @@ def test_an_upgrade_is_signed_and_leaves_a_sound_saga():
     assert (record["key"], record["version"]) == ("k", new_release.Loan.version)
     assert "upgrade to v2 requested by on_call" in texts(run)
     assert manage("saga_verify").code == 0
+
+
+def test_a_mapping_that_fails_is_named_without_the_values_in_its_error(monkeypatch):
+    old = selecting.definition("features.loan", 1)
+    stored = old.input.dump(features.order(label="4242"), what="The input")
+    starts.create(starts.draft(old, "k", stored, priority=0, deadline=None))
+    features.waiting(old_release.Loan.get("k"), "signed")
+    (mapping,) = new_release.Loan.upgrades
+    failing = replace(mapping, input=lambda order: {}[f"card {order.label}"])
+    monkeypatch.setattr(new_release.Loan, "upgrades", (failing,))
+
+    result = manage("saga_upgrade", "features.loan", "--key=k", "--json")
+
+    assert result.code == 1
+    assert result.records[0]["error"].startswith(f"KeyError in <lambda> ({__file__}:")
+    assert "card 4242" not in result.out + result.err
 
 
 def test_a_lock_names_its_holder():

@@ -1,9 +1,11 @@
+import traceback
 from argparse import ArgumentParser, Namespace
 
 from orchestrator.api.run import Run
 from orchestrator.api.selecting import definition
 from orchestrator.api.versions import survey
 from orchestrator.core.state import Status
+from orchestrator.errors import SagaError
 from orchestrator.management.base import ChangeCommand
 from orchestrator.management.reporting import Exit, failure
 from orchestrator.store import db
@@ -42,8 +44,9 @@ class Command(ChangeCommand):
         except db.OUTAGES:
             raise
         except Exception as error:  # the mapping is the project's own code
-            self.out.warn(f"{run.key}: {error}")
-            self.out.record({**record, "applies": False, "error": str(error)})
+            why = _explained(error)
+            self.out.warn(f"{run.key}: {why}")
+            self.out.record({**record, "applies": False, "error": why})
             return False
         self.out.record({**record, "applies": True, "version": version})
         return True
@@ -52,3 +55,11 @@ class Command(ChangeCommand):
         uses = (use for use in survey() if (use.name, use.version) == (name, version))
         if left := sum(use.unfinished for use in uses):
             self.out.say(f"{left:,} unfinished sagas stay on v{version}.")
+
+
+def _explained(error: Exception) -> str:
+    """A mapping runs outside any attempt, so nothing has masked the secrets in its error's text."""
+    if isinstance(error, SagaError):
+        return str(error)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {frame.name} ({frame.filename}:{frame.lineno})"

@@ -22,6 +22,7 @@ CONDITIONS = ("needs_person", "late_signal", "stuck", "paused", "unfinished")
 
 _MOST_CAUSES = 500
 _MOST_IDS = 2000
+_NONE = Q(id__in=[])
 
 
 def matching(
@@ -41,12 +42,13 @@ def matching(
     `error_code` is that of its failure, or of an action or undo that needs a person.
     """
     found = SagaRun.objects.using(options().database).filter(pruned=False).order_by("-id")
+    may_have_failed = status != Status.COMPLETED  # Postgres would have to read them all to see that
     conditions = [
         search and searching(search),
         status and _status(status),
         (name or version is not None or status in ENDED) and _kind(storable(name), version, status),
-        step and _at_step(storable(step)),
-        error_code and _with_code(storable(error_code)),
+        step and _at_step(storable(step), may_have_failed=may_have_failed),
+        error_code and _with_code(storable(error_code), may_have_failed=may_have_failed),
         older_than is not None and Q(id__lt=_first_id(older_than)),
         newer_than is not None and Q(id__gte=_first_id(newer_than)),
         ended_within is not None and Q(ended_at__gte=Now() - ended_within),
@@ -113,19 +115,21 @@ def _failed(*, code: str = "", step: str = "") -> Q:
 
 def _spanning(found: Sequence[groups.Kind | groups.Cause]) -> Q:
     if not found:
-        return Q(id__in=[])
+        return _NONE
     return Q(id__range=(min(each.first for each in found), max(each.last for each in found)))
 
 
-def _at_step(step: str) -> Q:
+def _at_step(step: str, *, may_have_failed: bool) -> Q:
+    failed = _failed(step=step) if may_have_failed else _NONE
     open_now = Q(*(Q(status=status) for status in OPEN_STEPS), _connector=Q.OR)
-    return _failed(step=step) | _having_open(open_now & Q(step=step))
+    return failed | _having_open(open_now & Q(step=step))
 
 
-def _with_code(code: str) -> Q:
+def _with_code(code: str, *, may_have_failed: bool) -> Q:
+    failed = _failed(code=code) if may_have_failed else _NONE
     # A saga's own code says why it is being undone, and not why its undoing has stopped.
     erred = Q(error=code) | Q(error__startswith=f"{code}: ")
-    return _failed(code=code) | _having_open(Q(status="parked") & erred)
+    return failed | _having_open(Q(status="parked") & erred)
 
 
 def _having_open(steps: Q) -> Q:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cache, cached_property, partial
 from itertools import accumulate
@@ -59,7 +60,7 @@ class Codec:
         if type(value) is Json:
             value = self._parse(value, what)
         if self.has_secrets:
-            self._entrust(lambda: value)
+            _entrust(partial(secrets.secrets_in, value, self.annotation))
         reasons = []
         for encode in self._encoders:
             try:
@@ -73,9 +74,10 @@ class Codec:
             except UnicodeEncodeError:
                 reasons.append("its text holds a lone surrogate, which is not valid Unicode.")
             except _REFUSALS as error:
-                reasons.append(storable(str(error)[:_LONGEST_REASON]))
+                reasons.append(str(error))
         known = secrets.secrets_in(value, self.annotation) if self.has_secrets else ()
-        raise InvalidInput(f"{what} cannot be stored: {masked(reasons[0], known)}")
+        reason = storable(masked(reasons[0], known)[:_LONGEST_REASON])
+        raise InvalidInput(f"{what} cannot be stored: {reason}")
 
     def load(self, text: str | None) -> Any:
         if self.has_secrets:
@@ -85,17 +87,15 @@ class Codec:
     def entrust(self, text: str | None) -> None:
         """Have the running attempt mask this stored value's secrets in its errors and logs."""
         if text and self.has_secrets:
-            self._entrust(lambda: self._decode(text))
+            _entrust(partial(self._secrets_of, text))
 
-    def _entrust(self, get: Callable[[], Any]) -> None:
-        def find() -> set[str]:
-            try:
-                return secrets.secrets_in(get(), self.annotation)
-            except _REFUSALS:
-                return set()  # then no code has seen them either
-
-        if (work := scope.current.get()) is not None:
-            work.secrets += (cache(find),)
+    def _secrets_of(self, text: str) -> set[str]:
+        """As written too, since a validator may quote a value that it refuses."""
+        found: set[str] = set()
+        for decode in (msgspec.json.decode, self._decode) if self.has_secrets else ():
+            with suppress(*_REFUSALS, RecursionError):
+                found |= secrets.secrets_in(decode(text), self.annotation)
+        return found
 
     def shown(self, text: str | None) -> Any:
         """A stored value as plain data for people, with its secrets masked."""
@@ -115,7 +115,7 @@ class Codec:
         except RecursionError:
             raise InvalidInput(f"{what} is nested more than {MAX_NESTING} deep.") from None
         except _REFUSALS as error:
-            reason = storable(str(error)[:_LONGEST_REASON])
+            reason = storable(masked(str(error), self._secrets_of(text))[:_LONGEST_REASON])
             raise InvalidInput(f"{what} is not valid: {reason}") from None
 
     @cached_property
@@ -154,6 +154,11 @@ def dump_untyped(value: Any, *, what: str) -> str:
     except _REFUSALS as error:
         reason = storable(str(error)[:_LONGEST_REASON])
         raise InvalidInput(f"{what} cannot be sent: {reason}") from None
+
+
+def _entrust(find: Callable[[], set[str]]) -> None:
+    if (work := scope.current.get()) is not None:
+        work.secrets += (cache(find),)
 
 
 def _dropped(given: Any, value: Any, path: str) -> Iterator[str]:

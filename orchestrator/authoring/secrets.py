@@ -28,8 +28,12 @@ def has_secrets(annotation: Any, seen: set[type] | None = None) -> bool:
     if isinstance(cls, type) and cls not in seen:
         seen.add(cls)
         inner += _hints(cls).values()
-    marked = _MARK in inner or (isinstance(cls, type) and issubclass(cls, SECRETS))
-    return marked or any(has_secrets(part, seen) for part in inner)
+    return _is_mark(annotation) or any(has_secrets(part, seen) for part in inner)
+
+
+def _is_mark(choice: Any) -> bool:
+    cls = get_origin(choice) or choice
+    return choice == _MARK or (isinstance(cls, type) and issubclass(cls, SECRETS))
 
 
 def _has_secrets(annotation: Any) -> bool:
@@ -44,7 +48,7 @@ def shown(value: Any, annotation: Any, found: list[Any] | None = None) -> Any:
     """The value as plain data with its secrets masked. They are added to `found`."""
     found = [] if found is None else found
     choices = list(_choices(annotation))
-    if value is not None and (isinstance(value, SECRETS) or _MARK in choices):
+    if value is not None and (isinstance(value, SECRETS) or any(map(_is_mark, choices))):
         found.append(value)
         return MASK
     if not any(map(_has_secrets, choices)):
@@ -110,7 +114,11 @@ _WRAPPERS = ("Annotated", "UnionType", "Union")
 @cache
 def _hints(cls: type) -> dict[str, Any]:
     if issubclass(cls, BaseModel):
-        return {name: field.rebuild_annotation() for name, field in cls.model_fields.items()}
+        return {
+            known_as: field.rebuild_annotation()
+            for name, field in cls.model_fields.items()
+            for known_as in (name, field.alias or name)
+        }
     if is_dataclass(cls) or issubclass(cls, dict | tuple | msgspec.Struct):
         return get_type_hints(cls, include_extras=True)
     return {}

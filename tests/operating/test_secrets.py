@@ -2,10 +2,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, NotRequired, TypedDict
 
 import pytest
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, Field, SecretStr, field_validator
 
-from orchestrator import Secret
-from orchestrator.authoring.codec import Codec
+from orchestrator import InvalidInput, Secret
+from orchestrator.authoring.codec import Codec, Json
 from orchestrator.authoring.secrets import secrets_in
 from orchestrator.core.masking import MASK, masked
 
@@ -61,3 +61,20 @@ def test_a_secret_is_masked_however_it_is_quoted_and_a_short_one_only_by_itself(
     text = masked(r"""a'b\né "a'b\n\u00e9" 12 312""", known)
 
     assert text == f'{MASK} "{MASK}" {MASK} 312'
+
+
+class Picky(BaseModel):
+    pin: SecretStr = Field(alias="PIN")
+
+    @field_validator("pin")
+    @classmethod
+    def refuse(cls, pin):
+        raise ValueError(f"bad pin {pin.get_secret_value()}")
+
+
+@pytest.mark.parametrize("given", [{"pin": "S3CRET"}, Json('{"PIN": "S3CRET"}')])
+def test_a_validator_that_quotes_a_secret_is_masked(given):
+    with pytest.raises(InvalidInput) as refusal:
+        Codec(Picky).dump(given, what="It")
+
+    assert f"bad pin {MASK}" in str(refusal.value)

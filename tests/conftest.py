@@ -1,5 +1,6 @@
 """Each test process has its own Postgres and Redis. docs/development.md lists the fixtures."""
 
+import gc
 import os
 import tempfile
 from contextlib import ExitStack
@@ -48,6 +49,7 @@ def pytest_configure(config):
 
 
 def _start_services(config):
+    gc.set_threshold(50_000)  # as in the child processes
     stack = ExitStack()
     config.add_cleanup(stack.close)
     directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sagas-test-")))

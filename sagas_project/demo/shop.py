@@ -63,8 +63,11 @@ class Shop:
         self._stack.callback(connections.close_all)
         # Workers sweep as soon as they are up, so the tables come first. They then load side by
         # side, while this process places the orders.
-        for alias in connections:
-            call_command("migrate", database=alias, verbosity=0)
+        call_command("migrate", verbosity=0)
+        for service in SERVICES:
+            # Going through the other apps' migrations, only to skip them, would take seconds.
+            for app in ("orchestrator", service):
+                call_command("migrate", app, database=service, verbosity=0)
         self._workers = [self._run_worker(name, queues) for name, queues in QUEUES.items()]
         self._run("beat", *CELERY, "beat")
 

@@ -12,8 +12,10 @@ import signal
 import sys
 import traceback
 from functools import partial
+from importlib import import_module
 
 import django
+from celery import current_app
 from django.db import OperationalError, connections, transaction
 from django.utils import timezone
 
@@ -93,6 +95,10 @@ def _exit_code(pid):
 
 
 def main(scene, fault):
+    # Or each of hundreds of rounds would load the broker's client and Celery's canvas anew.
+    current_app.finalize()
+    for module in ("kombu.transport.redis", "celery.app.amqp", "celery.backends.base"):
+        import_module(module)
     for definition in registry.definitions():
         registry.unregister(definition.saga)
     for nth in itertools.count(1):

@@ -1,5 +1,6 @@
 """A headless Chromium, driven through Selenium."""
 
+import fcntl
 import os
 
 import pytest
@@ -25,12 +26,19 @@ FLAGS = (
 )
 
 
+def require_chromium():
+    # Another process of this run may be installing it.
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return programs.require(CHROMIUM)
+
+
 @pytest.fixture(scope="session")
 def browser(tmp_path_factory):
     """One browser for the whole run, so its cookies and its page last from test to test."""
     from selenium import webdriver  # most runs never need it
 
-    found = programs.require(CHROMIUM)
+    found = require_chromium()
     directory = tmp_path_factory.mktemp("browser")
     options = webdriver.ChromeOptions()
     options.binary_location = str(found / "chromium")

@@ -1,15 +1,23 @@
 """How pytest-xdist shares the tests out: whole files, the slowest first."""
 
 from contextlib import suppress
+from threading import Thread
 
 import pytest
 
 from orchestrator.local import ServiceError, programs
-from tests.support.browser import CHROMIUM
+from tests.support.browser import require_chromium
 
 # A long file that started late would run on alone at the end.
 FIRST = ("tests/shop/test_demo.py", "tests/faults/", "tests/choreography/", "tests/features/")
-LAST = ("tests/engine/", "tests/api/", "tests/payment/", "tests/processes/", "tests/core/")
+LAST = (
+    "tests/browser/",
+    "tests/engine/",
+    "tests/api/",
+    "tests/payment/",
+    "tests/processes/",
+    "tests/core/",
+)
 TURNS = (*FIRST, None, *LAST)
 
 
@@ -22,8 +30,12 @@ def install_programs():
     """Once, before the processes start: a package manager takes one installation at a time."""
     programs.require(programs.POSTGRES)
     programs.require(programs.REDIS)
-    with suppress(ServiceError):  # the tests that need a browser will say so
-        programs.require(CHROMIUM)
+    Thread(target=_install_browser).start()  # its tests come late
+
+
+def _install_browser():
+    with suppress(ServiceError):  # the tests that need it will say so
+        require_chromium()
 
 
 @pytest.hookimpl(trylast=True)

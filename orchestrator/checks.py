@@ -174,7 +174,7 @@ def _permissions() -> set[str]:
 
 
 def _check_pools() -> Iterator[checks.CheckMessage]:
-    needed = options().concurrent_calls + 2
+    needed = options().connected_calls + 2
     for alias, database in settings.DATABASES.items():
         given: Any = database
         if pool := given.get("OPTIONS", {}).get("pool"):
@@ -183,7 +183,7 @@ def _check_pools() -> Iterator[checks.CheckMessage]:
                 yield checks.Warning(
                     f"The pool of {alias!r} is too small for external steps that use the ORM.",
                     hint=f"Give it a max_size of {needed} for each worker thread, or lower "
-                    "SAGAS['CONCURRENT_CALLS'].",
+                    "SAGAS['CONNECTED_CALLS'].",
                     id="sagas.W005",
                 )
 

@@ -20,7 +20,8 @@ class Options(BaseModel):
     saga_database: Name | None = Field("default", alias="DATABASE")
     default_queue: Name | None = None
     batch_size: PositiveInt = 64
-    concurrent_calls: PositiveInt = 8
+    concurrent_calls: PositiveInt = 256
+    connected_calls: PositiveInt = 8
     max_queued_messages: PositiveInt = 64
     max_payload_bytes: PositiveInt = 2 * 1024 * 1024
     max_event_depth: PositiveInt = 100

@@ -8,6 +8,7 @@ from celery import signals
 from django.db import reset_queries
 
 from orchestrator.conf import options
+from orchestrator.execution import link
 from orchestrator.messaging import relay
 from orchestrator.running.threads import Threads
 from orchestrator.store import db
@@ -49,6 +50,13 @@ def _keep_connections(**kwargs: Any) -> None:
     Threads.in_worker = True
 
 
+@signals.worker_init.connect
+def _let_links_park(sender: Any, **kwargs: Any) -> None:
+    # A process that is being replaced would keep other tasks waiting until its calls had ended.
+    replaced = sender.max_tasks_per_child or sender.max_memory_per_child
+    link.Link.may_park = not (replaced or sender.options.get("autoscale"))
+
+
 @signals.worker_ready.connect
 def _start_watching(sender: Any, **kwargs: Any) -> None:
     reconnect.outlive_the_broker(sender)
@@ -60,6 +68,7 @@ def _start_watching(sender: Any, **kwargs: Any) -> None:
 @signals.worker_process_shutdown.connect
 def _finish(**kwargs: Any) -> None:
     _stopping.set()
+    link.finish_calls()
     relay.flush()
     sender.flush()
 

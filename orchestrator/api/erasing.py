@@ -36,7 +36,7 @@ def erase(key: str, *, dry_run: bool = False) -> Counter[str]:
 
 
 def _family(key: str) -> list[sagas.Saga]:
-    roots = sagas.by_key_hashes([ids.key_hash(name, key) for name in sagas.names()])
+    roots = list(sagas.by_key_hashes([ids.key_hash(name, key) for name in sagas.names()]).values())
     family = [*roots, *(child for root in roots for child in sagas.descendants_of(root))]
     ends = sagas.seconds_since_end([saga.id for saga in family])
     for saga in (saga for saga in family if ends[saga.id] is None):

@@ -105,7 +105,7 @@ class Run:
             if saga.id != self._saga.id:
                 starts.require_same_input(signals.definition_of(self._saga), saga, self._saga)
                 self.created = False
-            self._saga, self._state = saga, saga.state()
+            self._see(saga, saga.state())
         return self
 
     def wait(
@@ -267,6 +267,9 @@ class Run:
         """Say that a person has dealt with a late signal."""
         notice = triggers.Resolve(late.job, True, None, *signed(reason, actor))
         self._notify(notice, using, "dismiss", refreshed=False)
+
+    def _see(self, saga: sagas.Saga, state: State) -> None:
+        self._saga, self._state = saga, state
 
     def _notify(
         self, notice: triggers.Notice, using: str | None, call: str, *, refreshed: bool = True

@@ -1,33 +1,27 @@
 """The base class of every saga."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
-from orchestrator.api.databases import chosen_database
-from orchestrator.api.lineage import lineage_here
 from orchestrator.api.run import Run
+from orchestrator.api.starts import PRIORITIES, Start, is_priority
 from orchestrator.api.stored import Stored, name_of
 from orchestrator.authoring import registry
 from orchestrator.authoring.handlers import NAME
-from orchestrator.authoring.names import checked_name
 from orchestrator.authoring.steps import Step
 from orchestrator.authoring.values import Locks, Upgrade, is_duration
-from orchestrator.conf import options
-from orchestrator.core.state import Failure, Lineage, bounded
-from orchestrator.errors import DefinitionError, InvalidInput
-from orchestrator.execution import handover, inline, starts
+from orchestrator.core.state import Failure
+from orchestrator.errors import DefinitionError
 from orchestrator.execution.attempt import Attempt, Context
-from orchestrator.store import ids
 
 Input = TypeVar("Input")
 R = TypeVar("R")
 
 # A step's name goes into idempotency keys, which travel in HTTP headers of at most 255 characters.
 _STEP_NAME = re.compile(r"[A-Za-z0-9_]{1,100}")
-_PRIORITIES = "a whole number from -1000 to 1000"
 
 
 class Saga(Stored, Generic[Input]):
@@ -64,37 +58,29 @@ class Saga(Stored, Generic[Input]):
         priority: int | None = None,
         deadline: timedelta | None = None,
         first_step_now: bool = False,
+        inline: timedelta | None = None,
         correlation_id: str | None = None,
     ) -> Run:
-        """Start a saga as part of the caller's transaction, or return the one that has this key."""
-        definition = registry.newest(name_of(cls))
-        key = checked_name(key, what="The key")
-        stored = definition.input.dump(input, what=f"The input of {cls.name}")
-        using = chosen_database(using, call="start")
-        priority = definition.saga.priority if priority is None else priority
-        if not _is_priority(priority):
-            raise InvalidInput(f"The priority is {priority!r}, not {_PRIORITIES}.")
-        if deadline is not None and not is_duration(deadline):
-            raise InvalidInput(f"The deadline is {deadline!r}, not a positive timedelta.")
-        seconds = bounded(deadline.total_seconds()) if deadline else None
-        inherited = lineage_here(correlation_id, span=f"start {cls.name}", key=key)
-        lineage = None if inherited == Lineage() else inherited
-        draft = starts.draft(
-            definition, key, stored, priority=priority, deadline=seconds, lineage=lineage
-        )
-        if first_step_now:
-            first, latest = inline.start_with_first_step(draft, using=using)
-            return (
-                Run(first, key=key) if first else Run(latest.saga, latest.state, started_in=using)
-            )
-        if using != options().database:
-            message = handover.StartSaga(
-                draft.saga.id, draft.saga.shape, key, stored, priority, seconds, lineage
-            )
-            handover.send(message, using=using, label=ids.key_hash(cls.name, key))
-        elif (first := starts.create(draft)) is not None:
-            return Run(first, key=key)
-        return Run(draft.saga, draft.state, started_in=using)
+        """Start a saga as part of the caller's transaction, or return the one that has this key.
+
+        With `inline`, this process carries out its steps for up to that long once it has committed.
+        """
+        start = Start(name_of(cls), using, priority, deadline, correlation_id, call="start")
+        return start.one(key, input, first_step_now=first_step_now, inline=inline)
+
+    @classmethod
+    def start_many(
+        cls,
+        inputs: Mapping[str, Input] | Iterable[tuple[str, Input]],
+        *,
+        using: str | None = None,
+        priority: int | None = None,
+        deadline: timedelta | None = None,
+        correlation_id: str | None = None,
+    ) -> list[Run]:
+        """`start` for each key and its input: all of them, or none if any is refused."""
+        start = Start(name_of(cls), using, priority, deadline, correlation_id, call="start_many")
+        return start.many(inputs.items() if isinstance(inputs, Mapping) else inputs)
 
     @cached_property
     def input(self) -> Input:
@@ -138,10 +124,6 @@ class Saga(Stored, Generic[Input]):
             return self.result(step) if results.has_succeeded(step.name) else None
 
 
-def _is_priority(value: object) -> bool:
-    return type(value) is int and abs(value) <= 1000
-
-
 def _check_class(cls: type[Saga[Any]]) -> None:
     for attribute, step in vars(cls).items():
         if not isinstance(step, Step):
@@ -168,7 +150,7 @@ def _check_class(cls: type[Saga[Any]]) -> None:
         ),
         "version": (type(cls.version) is int and 0 < cls.version < 2**31, "a whole number from 1"),
         "deadline": (cls.deadline is None or is_duration(cls.deadline), "a positive timedelta"),
-        "priority": (_is_priority(cls.priority), _PRIORITIES),
+        "priority": (is_priority(cls.priority), PRIORITIES),
         "restarts": (type(cls.restarts) is int and cls.restarts >= 0, "a whole number from 0"),
         "upgrades": (
             isinstance(cls.upgrades, Sequence)

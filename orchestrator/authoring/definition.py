@@ -3,12 +3,14 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from types import GenericAlias, UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.later import Later
+from orchestrator.authoring.options import names_medium
 from orchestrator.authoring.planning import (
     DEFAULT_KEY_WINDOW,
     declared_steps,
@@ -20,7 +22,9 @@ from orchestrator.authoring.values import Limit
 from orchestrator.core.plan import Kind, Plan
 from orchestrator.core.rules import broken_rules
 from orchestrator.core.state import Op, bounded
-from orchestrator.errors import DefinitionError, InvalidInput
+from orchestrator.errors import DefinitionError, InvalidInput, Rejected
+
+_BATCH = ("cls", "sagas")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -122,7 +126,8 @@ class Definition:
             getattr(self.saga, method) if method else None
             for method in (step.undo_name, step.check_name, step.late_name)
         )
-        undo = step.options.get("undo", undo)
+        batch, batch_undo = step.options.get("batch"), step.undo_options.get("batch")
+        undo = step.options.get("undo", getattr(undo, "__func__", undo))
         if step.kind is Kind.COMPENSABLE and step.action is not None:
             if undo is None and not step.options.get("no_undo"):
                 self.problems.append(
@@ -131,12 +136,17 @@ class Definition:
                 )
             elif undo is not None and step.options.get("no_undo"):
                 self.problems.append(f"step {name!r} says no_undo=True but has an undo. Drop one.")
-        own = ("self", "item") if fans_out else ("self",)
-        self._check_signature(step.action, own)
-        self._check_signature(undo, own, optional="" if "undo" in step.options else "result")
-        self._check_signature(late, ("self", "payload"))
-        self._check_signature(check, own)
-        takes_result = undo is not None and len(_parameters(undo)) > len(own)
+        own, calls = ("self", "item") if fans_out else ("self",), step.options.get("external")
+        self._check_signature(step.action, _BATCH if batch else own, calls=calls)
+        self._check_signature(
+            undo,
+            _BATCH if batch_undo else own,
+            optional="" if "undo" in step.options or batch_undo else "result",
+            calls=step.undo_options.get("external", calls and not names_medium(step.undo_options)),
+        )
+        self._check_signature(late, ("self", "payload"), calls=step.late_options.get("external"))
+        self._check_signature(check, own, calls=True)
+        takes_result = undo is not None and not batch_undo and len(_parameters(undo)) > len(own)
         if (
             step.options.get("external")
             and step.action
@@ -172,7 +182,7 @@ class Definition:
             result=self._codec(f"the result of {name!r}", lambda: _result_type(step)),
             item=self._codec(
                 f"the item of {name!r}",
-                lambda: step.options.get("payload") or _hint(step.action, 1),
+                lambda: step.options.get("payload") or _hint(None if batch else step.action, 1),
             ),
             undo=undo,
             undo_takes_result=takes_result,
@@ -191,11 +201,21 @@ class Definition:
             return Codec(Any)
 
     def _check_signature(
-        self, method: Callable[..., Any] | None, expected: tuple[str, ...], optional: str = ""
+        self,
+        method: Callable[..., Any] | None,
+        expected: tuple[str, ...],
+        *,
+        optional: str = "",
+        calls: object,
     ) -> None:
         if method is None:
             return
-        if inspect.iscoroutinefunction(method) or inspect.isgeneratorfunction(method):
+        if inspect.iscoroutinefunction(method) and not calls:
+            self.problems.append(
+                f"{method.__name__!r} is async, which only code with external=True can be: Django "
+                "has no async transactions. Make it a plain def."
+            )
+        if inspect.isgeneratorfunction(method) or inspect.isasyncgenfunction(method):
             self.problems.append(
                 f"{method.__name__!r} would return before its body had run. Make it a plain def."
             )
@@ -218,6 +238,8 @@ def _result_type(step: Step[Any]) -> Any:
     if "payload" in given:
         return GenericAlias(list, given["payload"]) if given["until"] else given["payload"]
     hint = type(None) if step.action is None else _hint(step.action, "return")
+    if given.get("batch"):
+        return _without_refusals(next(iter(get_args(hint)), hint if hint is type(None) else Any))
     # Command[R] or Callback[R], the second perhaps in a union with R.
     for part in (
         hint,
@@ -226,6 +248,12 @@ def _result_type(step: Step[Any]) -> Any:
         if inspect.isclass(cls := get_origin(part) or part) and issubclass(cls, Later):
             return next(iter(get_args(part)), Any)
     return hint
+
+
+def _without_refusals(hint: Any) -> Any:
+    parts = get_args(hint) if isinstance(hint, UnionType) or get_origin(hint) is Union else [hint]
+    kept = [p for p in parts if not (inspect.isclass(p) and issubclass(p, Rejected))]
+    return reduce(or_, kept) if kept and kept != [None] else type(None)
 
 
 def _parameters(method: Callable[..., Any]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import Any, NotRequired, Protocol, TypedDict, runtime_checkable
+from typing import Any, Literal, NotRequired, Protocol, TypedDict, runtime_checkable
 
 from orchestrator.authoring.values import (
     Breaker,
@@ -47,6 +47,7 @@ class GuardedOptions(RunOptions, total=False):
 class UndoOptions(GuardedOptions, total=False):
     after: Sequence[AnyStep]
     on_refusal: bool
+    batch: bool
 
 
 class PlaceOptions(TypedDict, total=False):
@@ -79,6 +80,22 @@ class WaitOptions(PlaceOptions, total=False):
 
 class ChildOptions(WaitOptions, total=False):
     locks: Locks
+
+
+class Batched(TypedDict):
+    batch: Literal[True]
+
+
+class BatchStepOptions(StepOptions, Batched):
+    pass
+
+
+class BatchPivotOptions(PivotOptions, Batched):
+    pass
+
+
+class BatchRetriableOptions(RetriableOptions, Batched):
+    pass
 
 
 class FanOut(TypedDict):
@@ -127,10 +144,11 @@ _EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
 }
 
 
-def check_options(what: str, options: dict[str, Any], allowed: type) -> None:
+def check_options(what: str, options: dict[str, Any], *allowed: type) -> None:
+    names = {name for group in allowed for name in group.__annotations__}
     for name, value in options.items():
-        if name not in allowed.__annotations__:
-            known = ", ".join(sorted(allowed.__annotations__))
+        if name not in names:
+            known = ", ".join(sorted(names))
             raise DefinitionError(f"The {what} cannot take {name}=. Its options are {known}.")
         valid, expected = _EXPECTED.get(name, (lambda v: isinstance(v, bool), "True or False"))
         if not valid(value):
@@ -151,4 +169,19 @@ def check_medium(what: str, options: dict[str, Any]) -> None:
             "effect at most once. Use external=True when it calls anything else: it then runs "
             "at least once, and must pass on self.idempotency_key. Or say remote=<queue> alone, "
             "to have a participant in another code base carry it out."
+        )
+
+
+def check_batch(what: str, method: object, options: dict[str, Any]) -> None:
+    """`options` include those that an undo inherits from its action."""
+    if not options.get("batch"):
+        if isinstance(method, classmethod):
+            raise DefinitionError(f"The {what} is a @classmethod, which needs batch=True.")
+    elif not options.get("db") or "for_each" in options:
+        raise DefinitionError(
+            f"The {what} has batch=True, which needs db=<alias> and cannot have for_each=."
+        )
+    elif not isinstance(method, classmethod):
+        raise DefinitionError(
+            f"The {what} has batch=True. Put @classmethod below that line, and take (cls, sagas)."
         )

@@ -98,7 +98,9 @@ def _plan_step(
     undo = None
     if step.undo_name:
         # An undo calls the same service as its action, unless it says that it does not.
-        inherited = shared if names_medium(undoing) else {**given, "retry": PERSISTENT}
+        inherited = (
+            shared if names_medium(undoing) else {**given, "retry": PERSISTENT, "batch": False}
+        )
         own_guards = names_medium(undoing) or "breaker" in undoing or "limits" in undoing
         guards = _guards(f"{name}.undo", undoing) if own_guards else policy.guards
         undo = _policy(inherited | undoing, PERSISTENT, guards)
@@ -141,6 +143,7 @@ def _policy(given: dict[str, Any], retry: Retry, guards: tuple[Guard, ...]) -> P
         timeout=given.get("timeout", DEFAULT_TIMEOUT).total_seconds(),
         key_window=given.get("key_window", DEFAULT_KEY_WINDOW).total_seconds(),
         guards=guards,
+        batch=given.get("batch", False),
     )
 
 

@@ -1,6 +1,6 @@
 """The decorators that declare steps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, overload
 
@@ -8,7 +8,7 @@ from orchestrator.authoring import options as o
 from orchestrator.authoring.later import Later
 from orchestrator.core.plan import Kind
 from orchestrator.core.retry import Retry
-from orchestrator.errors import DefinitionError
+from orchestrator.errors import DefinitionError, Rejected
 
 R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
@@ -71,6 +71,8 @@ class Step(Generic[R_co]):
                 )
             if o.names_medium(options) or not o.names_medium(self.options):
                 o.check_medium(what, options)
+            own_medium = {"db": None} if o.names_medium(options) else {}
+            o.check_batch(what, method, self.options | {"batch": False} | own_medium | options)
             self.undo_name = self._attach(method, "undo", self.undo_name)
             self.undo_options = options
             return method
@@ -142,20 +144,35 @@ class DeclaresPerItem(Protocol):
     def __call__(self, method: Callable[[Any, Any], R], /) -> Step[list[R]]: ...
 
 
+class DeclaresBatch(Protocol):
+    @overload
+    def __call__(self, method: Callable[[Any, Any], None], /) -> Step[None]: ...
+    @overload
+    def __call__(self, method: Callable[[Any, Any], Sequence[R | Rejected]], /) -> Step[R]: ...
+
+
+@overload
+def step(**options: Unpack[o.BatchStepOptions]) -> DeclaresBatch: ...
 @overload
 def step(**options: Unpack[o.FanOutStepOptions]) -> DeclaresPerItem: ...
 @overload
 def step(**options: Unpack[o.StepOptions]) -> Declares: ...
 def step(*bare: Any, **options: Any) -> Any:
     """A step that is undone if the saga fails later."""
-    return _declare(Kind.COMPENSABLE, bare, options, o.FanOutStepOptions)
+    return _declare(Kind.COMPENSABLE, bare, options, o.FanOutStepOptions, o.Batched)
 
 
-def pivot(*bare: Any, **options: Unpack[o.PivotOptions]) -> Declares:
+@overload
+def pivot(**options: Unpack[o.BatchPivotOptions]) -> DeclaresBatch: ...
+@overload
+def pivot(**options: Unpack[o.PivotOptions]) -> Declares: ...
+def pivot(*bare: Any, **options: Any) -> Any:
     """The point of no return: once it has succeeded, nothing is undone."""
-    return _declare(Kind.PIVOT, bare, dict(options), o.PivotOptions)
+    return _declare(Kind.PIVOT, bare, options, o.BatchPivotOptions)
 
 
+@overload
+def retriable(**options: Unpack[o.BatchRetriableOptions]) -> DeclaresBatch: ...
 @overload
 def retriable(
     **options: Unpack[o.FanOutRetriableOptions],
@@ -164,7 +181,7 @@ def retriable(
 def retriable(**options: Unpack[o.RetriableOptions]) -> Declares: ...
 def retriable(*bare: Any, **options: Any) -> Any:
     """A step after the pivot. If it cannot succeed, the saga stops for a person."""
-    return _declare(Kind.RETRIABLE, bare, options, o.FanOutRetriableOptions)
+    return _declare(Kind.RETRIABLE, bare, options, o.FanOutRetriableOptions, o.Batched)
 
 
 def undo_only(
@@ -184,13 +201,14 @@ def undo_only(
 
 
 def _declare(
-    kind: Kind, bare: tuple[Any, ...], options: dict[str, Any], allowed: type
+    kind: Kind, bare: tuple[Any, ...], options: dict[str, Any], *allowed: type
 ) -> Callable[[Callable[..., Any]], Step[Any]]:
     def declare(method: Callable[..., Any]) -> Step[Any]:
         what = f"step {getattr(method, '__name__', method)!r}"
-        o.check_options(what, options, allowed)
+        o.check_options(what, options, *allowed)
         o.check_medium(what, options)
-        return Step(kind, method, dict(options))
+        o.check_batch(what, method, options)
+        return Step(kind, getattr(method, "__func__", method), dict(options))
 
     return _refusing_bare_use(declare, bare)
 

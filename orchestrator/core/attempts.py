@@ -41,7 +41,15 @@ def claim(decision: Decision, trigger: Claim) -> None:
         return
     at = decision.now if decision.plan.policy(job.ref).external else 0.0
     decision.emit(
-        e.AttemptStarted(job.ref, trigger.holder, trigger.shared, trigger.gates, trigger.probe, at)
+        e.AttemptStarted(
+            job.ref,
+            trigger.holder,
+            trigger.shared,
+            trigger.gates,
+            trigger.probe,
+            at,
+            trigger.crowded,
+        )
     )
 
 
@@ -96,7 +104,8 @@ def _conclude(decision: Decision, job: Job, outcome: o.Outcome, *, external: boo
     free_probe = job.probe and forgiven < FORGIVEN_PROBES
 
     def note(error: Failure, *, counted: bool = True, doubt: bool = False) -> None:
-        alone = isinstance(outcome, o.Lost)
+        # A crowd of slow calls would take long to run one by one, so it gets a second chance.
+        alone = isinstance(outcome, o.Lost) and not (job.crowded and job.executions == 1)
         decision.emit(e.AttemptFailed(ref, decision.locate(ref, error), counted, doubt, alone))
 
     match outcome:
@@ -142,8 +151,8 @@ def _conclude(decision: Decision, job: Job, outcome: o.Outcome, *, external: boo
         case o.Expired():
             note(EXPIRED, doubt=True)
             give_up(decision, ref)
-        case o.Lost():
-            note(LOST, counted=not job.shared, doubt=external)
+        case o.Lost(error):
+            note(error or LOST, counted=not job.shared, doubt=external)
             _retry(decision, ref, after=0.0)
         case o.Disrupted(error, began):
             counted = began and forgiven >= FORGIVEN_DISRUPTIONS

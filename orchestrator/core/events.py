@@ -47,6 +47,7 @@ class AttemptStarted(Tagged, frozen=True):
     gates: tuple[str, ...] = ()
     probe: bool = False
     at: float = 0.0  # only for an external job
+    crowded: bool = False
 
 
 class CommandSent(Tagged, frozen=True):

@@ -131,6 +131,7 @@ def _attempt_started(state: State, event: e.AttemptStarted) -> None:
         job,
         holder=event.holder,
         shared=event.shared,
+        crowded=event.crowded,
         gates=event.gates,
         probe=event.probe,
         called=False,

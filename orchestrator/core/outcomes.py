@@ -86,7 +86,9 @@ class Absent(Value, frozen=True):
 
 
 class Lost(Value, frozen=True):
-    """The lease ran out."""
+    """The lease ran out or, with an `error`, the batch that it ran in was lost in another way."""
+
+    error: Failure | None = None
 
 
 class Disrupted(Value, frozen=True):

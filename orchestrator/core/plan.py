@@ -43,6 +43,7 @@ class Policy:
     timeout: float = 30.0
     key_window: float = 86400.0  # for how long the other service remembers a key
     guards: tuple[Guard, ...] = ()
+    batch: bool = False  # its code takes many sagas at once
 
     @property
     def medium(self) -> str | bool:
@@ -109,7 +110,7 @@ class StepPlan:
 
     @cached_property
     def policies(self) -> dict[Op, Policy]:
-        pure = replace(self.policy, db=None, external=False, remote=None, guards=())
+        pure = replace(self.policy, db=None, external=False, remote=None, guards=(), batch=False)
         return {
             Op.PREPARE: pure,
             Op.DO: self.policy,
@@ -199,6 +200,10 @@ class Plan:
     @cached_property
     def guarded(self) -> bool:
         return any(step.guards for step in self.steps)
+
+    @cached_property
+    def limited(self) -> bool:
+        return any(not guard.rule.failures for step in self.steps for guard in step.guards)
 
     @cached_property
     def graph(self) -> dict[str, dict[str, object]]:

@@ -102,6 +102,7 @@ class Job(Value, frozen=True):
     attempts: int = 0  # those that count against the budget
     executions: int = 0  # all claims that may have run something
     shared: bool = False  # its process runs other jobs too, so a crash is not surely its fault
+    crowded: bool = False  # it is one of very many calls in its process
     alone: bool = False  # it was lost in a batch and must now run by itself
     doubt: bool = False  # an external attempt may have had its effect
     blind: bool = False  # an undo that ran without its action's result

@@ -26,6 +26,7 @@ class Claim(Value, frozen=True):
     shared: bool = False
     gates: tuple[str, ...] = ()
     probe: bool = False
+    crowded: bool = False
 
 
 class Hold(Value, frozen=True):

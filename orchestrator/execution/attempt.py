@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import Token
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, TypeVar
@@ -9,18 +10,21 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
+from orchestrator import scope
 from orchestrator.authoring.steps import Step
 from orchestrator.conf import options
 from orchestrator.core.effects import payload_name, signal_name
-from orchestrator.core.state import Effect, Failure, Job, Lineage, Op, Ref
+from orchestrator.core.state import Effect, Failure, Job, Lineage, Mode, Op, Ref
 from orchestrator.errors import NoResult, WrongTransaction
 from orchestrator.execution import callbacks
 from orchestrator.execution.change import Change
 from orchestrator.execution.results import ItemOutcome, Results, Values
 from orchestrator.observability.wording import subject
+from orchestrator.running.coroutines import off_loop
 from orchestrator.running.failures import EngineOutage
 from orchestrator.running.work import Work
 from orchestrator.store import db
+from orchestrator.store.records import Fence
 
 R = TypeVar("R")
 
@@ -31,25 +35,31 @@ _SHARED_INPUT_BYTES = 16 * 1024
 
 class Attempt(Work):
     kind = "saga"
+    exit: BaseException | None = None  # a request to end the process, met in the action
 
     def __init__(self, change: Change, job: Job, values: Values) -> None:
-        self.saga = change.saga
+        ref = job.ref
+        self.saga = saga = change.saga
         self.definition = change.definition
         self.state = change.state
         self.job = job
         self.values = values
-        self.step = self.definition.plan.by_name[job.ref.step]
-        self.code = self.definition.code[job.ref.step]
-        self.policy = self.step.policies[job.ref.op]
-        self.exit: BaseException | None = None  # a request to end the process, met in the action
-        self.owner, self.saga_id, self.business_key = (
-            self.saga.name,
-            self.saga.id,
-            change.business_key,
-        )
-        self.method, self.number = subject(job.ref), job.attempts
+        self.step = self.definition.plan.by_name[ref.step]
+        self.code = self.definition.code[ref.step]
+        self.policy = self.step.policies[ref.op]
+        self.owner, self.saga_id, self.business_key = saga.name, saga.id, change.business_key
+        self.method, self.number = subject(ref), job.attempts
         self.traceparent = self.state.lineage.trace if self.state.lineage else ""
-        self.is_action = job.ref.op is Op.DO
+        self.is_action = ref.op is Op.DO
+        # A second execution must first look for its record, and may be the batch's bad member.
+        if self.policy.batch and job.executions == 1 and job.mode is Mode.RUN:
+            self.batch = (saga.shape, ref.step, ref.op)
+
+    @property
+    def fences(self) -> list[Fence]:
+        # An undo is not fenced: it reverses only its own saga's effects, and must be able to.
+        locks = self.state.locks.items() if self.is_action else ()
+        return [(resource, token, self.saga_id) for resource, token in locks]
 
     @property
     def lineage(self) -> Lineage:
@@ -72,7 +82,8 @@ class Attempt(Work):
         ref, state = self.job.ref, self.state
         if self.step.fans_out and ref.op is not Op.PREPARE:
             yield payload_name(state, ref, "item")
-        if ref.op is Op.UNDO and self.code.undo_takes_result and self.code.has_result:
+        wants_result = self.code.undo_takes_result or self.policy.batch
+        if ref.op is Op.UNDO and wants_result and self.code.has_result:
             yield payload_name(state, ref, "result")
         for name in self.definition.result_sources[ref.step][-_PREFETCHED_RESULTS:]:
             if (progress := state.steps.get(name)) and progress.begun:
@@ -80,7 +91,9 @@ class Attempt(Work):
 
     def arguments(self) -> list[Any]:
         ref, code = self.job.ref, self.code
-        arguments = []
+        arguments: list[Any] = []
+        if ref.op is Op.DO and not (self.step.fans_out or self.step.wait):
+            return arguments
         with self.reading() as results:
             if ref.op is Op.LATE:
                 arguments.append(code.item.load(*self.values.get([signal_name(ref.item)])))
@@ -146,6 +159,18 @@ class Context:
         self.attempt = attempt.job.attempts
         #: How often the saga has started over.
         self.generation = attempt.state.generation
+        self._outside: list[Token[scope.Scope | None]] = []
+
+    def __enter__(self) -> None:
+        """In a batch step: what the block publishes, starts and logs is this saga's."""
+        if (batch := scope.current.get()) is not None:
+            self._attempt.secrets = tuple({*self._attempt.secrets, *batch.secrets})
+        self._outside.append(scope.current.set(self._attempt))
+
+    def __exit__(self, *exception: object) -> None:
+        scope.current.reset(self._outside.pop())
+        if (batch := scope.current.get()) is not None:
+            batch.secrets = tuple({*self._attempt.secrets, *batch.secrets})
 
     @property
     def time_left(self) -> timedelta:
@@ -167,7 +192,7 @@ class Context:
                 "Read callback_token outside a transaction, so that it is stored."
             )
         with attempt.reading():
-            return callbacks.token_for(attempt.state, attempt.job.ref)
+            return off_loop(lambda: callbacks.token_for(attempt.state, attempt.job.ref))
 
     def succeeded(self, step: Step[Any]) -> bool:
         with self._attempt.reading(step.name) as results:

@@ -1,4 +1,4 @@
-"""How much one link takes on, learnt from how long this process's steps have taken."""
+"""How much one link takes on, learnt from how this process's steps have behaved."""
 
 from orchestrator.conf import options
 from orchestrator.core.state import Job, Op
@@ -8,52 +8,94 @@ from orchestrator.running.crew import LANE_BUDGET
 
 _LANE_TARGET = LANE_BUDGET * 0.6
 _UNKNOWN_COST = 0.01
+# A call that takes longer is not worth keeping a worker's slot waiting for.
+_SLOW_CALL = 0.02
 
-_costs: dict[tuple[int, str, Op], float] = {}
+Kind = tuple[int, str, Op]
+
+_costs: dict[Kind, float] = {}
+# Whether such a call has ever used the ORM. Until one has finished, it is taken to.
+_connects: dict[Kind, bool] = {}
+
+
+def _kind(shape: int, job: Job) -> Kind:
+    return shape, job.ref.step, job.ref.op
 
 
 def note_timing(attempt: Attempt, seconds: float) -> None:
-    kind = (attempt.saga.shape, attempt.job.ref.step, attempt.job.ref.op)
+    kind = _kind(attempt.saga.shape, attempt.job)
     _costs[kind] = 0.8 * _costs.get(kind, seconds) + 0.2 * seconds
+    _connects[kind] = attempt.connected or _connects.get(kind, False)
+
+
+def lingers(attempt: Attempt) -> bool:
+    """Whether it is a call that can go on while its process turns to other work."""
+    job = attempt.job
+    return attempt.policy.calls and job.shared and _is_slow(_kind(attempt.saga.shape, job))
+
+
+def _is_slow(kind: Kind) -> bool:
+    return _costs.get(kind, 0.0) >= _SLOW_CALL
 
 
 class Room:
     """What a link can still start at once, beside the attempts that it has in flight."""
 
-    def __init__(self, in_flight: list[Attempt]) -> None:
-        calls = sum(attempt.policy.calls for attempt in in_flight)
-        self._taken = len(in_flight)
-        self._calls = options().concurrent_calls - calls
+    def __init__(self, in_flight: list[Attempt], *, parked: bool = False) -> None:
+        settings = options()
+        calls = [_kind(a.saga.shape, a.job) for a in in_flight if a.policy.calls]
+        # A parked link's process goes on to other tasks, which count as company.
+        self._in_flight = len(in_flight) + parked
+        self._at_work = sum(not lingers(attempt) for attempt in in_flight) + parked
+        self._calls = settings.concurrent_calls - len(calls)
+        self._connected = settings.connected_calls - sum(_connects.get(k, True) for k in calls)
+        self._turns = settings.batch_size
         # What joined a busy lane would wait behind a step that has already proved slow.
-        self._lane_seconds = _LANE_TARGET if calls == len(in_flight) else 0.0
+        self._lane_seconds = 0.0 if parked or len(calls) < len(in_flight) else _LANE_TARGET
         self._closed = any(not attempt.job.shared for attempt in in_flight)
+        self._taken = 0
+        self._alone = self._lingers = False
 
     def take(self, change: Change, job: Job) -> bool:
-        full = self._closed or self._taken >= options().batch_size
-        if full or (job.alone and self._taken) or not self._fits(change, job):
+        if self._closed or (job.alone and self._at_work + self._taken):
+            return False
+        kind = _kind(change.saga.shape, job)
+        calls = change.definition.plan.policy(job.ref).calls
+        if not (self._take_call(kind) if calls else self._take_turn(kind)):
             return False
         self._taken += 1
-        self._closed = job.alone
+        self._closed = self._alone = job.alone
+        self._lingers = calls and _is_slow(kind)
         return True
 
     def seal(self) -> bool:
-        """Call it after taking jobs. Returns whether they share the process."""
+        """Call it after taking jobs. Returns whether they may share the process."""
+        shared = not self._alone and (self._in_flight + self._taken > 1 or self._lingers)
         # A crash counts against a job that was claimed by itself, so nothing may join it.
-        self._closed |= self._taken == 1
-        return self._taken > 1
+        self._closed |= bool(self._taken) and not shared
+        return shared
+
+    @property
+    def crowded(self) -> bool:
+        return options().concurrent_calls - self._calls > options().connected_calls
 
     @property
     def free_calls(self) -> int:
         return 0 if self._closed else self._calls
 
-    def _fits(self, change: Change, job: Job) -> bool:
-        if change.definition.plan.policy(job.ref).calls:
-            if self._calls <= 0:
-                return False
-            self._calls -= 1
-        else:
-            if self._lane_seconds <= 0:
-                return False
-            kind = (change.saga.shape, job.ref.step, job.ref.op)
-            self._lane_seconds -= _costs.get(kind, _UNKNOWN_COST)
+    def _take_call(self, kind: Kind) -> bool:
+        connects = _connects.get(kind, True)
+        if self._calls <= 0 or (connects and self._connected <= 0):
+            return False
+        self._calls -= 1
+        self._connected -= connects
+        return True
+
+    def _take_turn(self, kind: Kind) -> bool:
+        cost, first = _costs.get(kind, _UNKNOWN_COST), self._lane_seconds == _LANE_TARGET
+        # A slow job runs only by itself: its neighbours' outcomes would wait for it.
+        if self._turns <= 0 or not (first or cost < self._lane_seconds):
+            return False
+        self._turns -= 1
+        self._lane_seconds -= cost
         return True

@@ -21,7 +21,7 @@ def claim(
             for change, job in ready
             if not gates.holds(change, job) and room.take(change, job)
         ]
-    shared = room.seal()
+    shared, crowded = room.seal(), room.crowded
     for change, trigger in claims:
-        change.apply(replace(trigger, shared=shared))
+        change.apply(replace(trigger, shared=shared, crowded=crowded))
     return {change.saga.id for change, _ in claims}

@@ -1,15 +1,21 @@
 """Runs one attempt of a saga's job to its outcome."""
 
+from collections.abc import Sequence
+from typing import Self
+
 from orchestrator.core import outcomes as o
 from orchestrator.core.attempts import key_expired
 from orchestrator.core.state import Mode, Op
-from orchestrator.execution import user_code
+from orchestrator.execution import together, user_code
 from orchestrator.execution.attempt import Attempt
 from orchestrator.running.barrier import Barrier
 from orchestrator.store.transactions import Series
 
 
 class Execution(Attempt):
+    def run_with(self, others: Sequence[Self], series: Series) -> list[o.Outcome]:
+        return together.run([self, *others], series)
+
     def execute(self, series: Series) -> o.Outcome:
         if self.policy.db is not None:
             return self._behind_barrier(self.policy.db, series)
@@ -26,9 +32,8 @@ class Execution(Attempt):
 
     def _behind_barrier(self, using: str, series: Series) -> o.Outcome:
         job = self.job
-        # An undo is not fenced: it reverses only its own saga's effects, and must be able to.
-        fences = self.state.locks if job.ref.op is Op.DO else {}
-        barrier = Barrier(self, series, key=self.state.record_key(job), using=using, fences=fences)
+        key = self.state.record_key(job)
+        barrier = Barrier(self, series, key=key, using=using, fences=self.fences)
 
         def decide() -> o.Outcome:
             if job.executions > 1 and (recorded := barrier.recorded()):

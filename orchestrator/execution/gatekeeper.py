@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
+from orchestrator.conf import options
 from orchestrator.core.effects import LeaveGates, StirGates
 from orchestrator.core.gates import Gate, Rule
 from orchestrator.core.state import Job, Mode
@@ -10,6 +11,10 @@ from orchestrator.core.triggers import Call, Claim, Hold, Notice
 from orchestrator.execution.change import Change
 from orchestrator.store import db, gates
 from orchestrator.transport import sender
+
+
+class NeedsTransaction(Exception):
+    """Passing these gates must commit with the claim."""
 
 
 class Gatekeeper:
@@ -22,7 +27,9 @@ class Gatekeeper:
             # A closed breaker has no row, so its first failure must bring its rule along.
             known = change.definition.plan.breakers
             rules |= {name: rules.get(name) or known.get(name) for name in effect.gates}
-        self.names = set(rules)
+        self.names = set() if _all_calm(rules, leaving) else set(rules)
+        if self.names and not db.in_transaction(options().database):
+            raise NeedsTransaction
         self._gates, self._now = gates.lock(self.names) if self.names else ({}, 0.0)
         self._before = {name: db.as_json(gate) for name, gate in self._gates.items()}
         for name, rule in rules.items():
@@ -40,6 +47,8 @@ class Gatekeeper:
 
     def holds(self, change: Change, job: Job) -> bool:
         """Hold the job at the first of its gates that has no room."""
+        if not self.names:
+            return False
         own = {name: self._gates[name] for name in rules_for(change, job)}
         for name, gate in own.items():
             if not gate.admits(self._now, called=job.called):
@@ -51,6 +60,8 @@ class Gatekeeper:
         return False
 
     def claim(self, change: Change, job: Job, holder: str) -> Claim:
+        if not self._gates:
+            return Claim(job.ref, holder)
         names = tuple(rules_for(change, job))
         probes = [
             self._gates[n].enter(_ticket(change.saga.id, job.ref.id), self._now) for n in names
@@ -85,6 +96,13 @@ class Gatekeeper:
         gates.save(changed, remove=self._before.keys() - kept.keys())
 
 
+def _all_calm(rules: dict[str, Rule | None], leaving: list[tuple[Change, LeaveGates]]) -> bool:
+    """A closed breaker that hears of no failure stays as it is, and so needs no lock."""
+    breakers = all(rule is not None and rule.failures for rule in rules.values())
+    healthy = all(effect.healthy is not False for _, effect in leaving)
+    return not rules or (breakers and healthy and not gates.any_stored(rules))
+
+
 def _ticket(saga_id: str, job_id: str) -> str:
     """How a gate names a job."""
     return f"{saga_id} {job_id}"
@@ -102,7 +120,8 @@ def rules_for(change: Change, job: Job) -> dict[str, Rule]:
 def admitting(batch: list[Change], ready: list[tuple[Change, Job]]) -> Iterator[Gatekeeper]:
     rules: dict[str, Rule | None] = {}
     for change, job in ready:
-        rules |= rules_for(change, job)
+        if change.definition.plan.guarded:
+            rules |= rules_for(change, job)
     keeper = Gatekeeper(rules, batch)
     yield keeper
     if keeper.names:

@@ -42,7 +42,7 @@ _MESSAGE: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 def send(message: Message, *, using: str, label: object = None) -> None:
     message_id = outbox.add(message.key, db.as_json(message), using=using)
     # If this fails or the process dies first, the sweep delivers it.
-    db.after_commit(lambda: _deliver(message_id, message, using), using=using, label=label)
+    db.after_commit(lambda: _deliver(message_id, message, using), using=using, labels=[label])
 
 
 def describe(body: str) -> str:

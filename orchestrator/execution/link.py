@@ -1,217 +1,184 @@
-"""One link of a chain: claim a batch's jobs on one queue, run them, record, pass the sagas on."""
+"""One link of a chain: work off a batch's jobs on one queue, and pass the sagas on.
+
+A link that is left with nothing but slow calls parks: its task returns, which frees the worker's
+slot, and the process's next task for that queue joins it.
+"""
 
 import logging
-import secrets
+import threading
 import time
-from collections.abc import Collection
+from concurrent.futures import Future
 from contextlib import suppress
 
 from orchestrator.authoring import registry
 from orchestrator.conf import options
-from orchestrator.core import outcomes as o
 from orchestrator.core.attempts import claimable
-from orchestrator.core.effects import Keep
-from orchestrator.core.triggers import Report
-from orchestrator.execution import batching, claiming, results, transitions
-from orchestrator.execution.attempt import Attempt
+from orchestrator.core.state import Job
+from orchestrator.execution import batching, transitions
 from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
-from orchestrator.execution.executor import Execution
-from orchestrator.running.crew import CLAIMING_SECONDS, RECORDING_PATIENCE, Crew, supervisors
-from orchestrator.store import db, sagas, steps
+from orchestrator.execution.shift import Shift
+from orchestrator.running.crew import CLAIMING_SECONDS, supervisors
+from orchestrator.store import db, sagas
 from orchestrator.transport import sender
 
 logger = logging.getLogger("orchestrator")
-
-_CLAIMING_PATIENCE = 1.0
-
-Finished = list[tuple[Attempt, o.Outcome]]
 
 # By queue: how many sagas are worth reading, when the last link could not start all it read.
 _appetites: dict[str, int] = {}
 _backlogged: set[str] = set()
 
+_parking = threading.Condition()
+_parked: list["Link"] = []
+
+
+class _Task(Future[list[str]]):
+    def __init__(self, saga_ids: list[str], next_queue: str | None) -> None:
+        super().__init__()
+        self.saga_ids, self.next_queue = saga_ids, next_queue
+
 
 def run_link(queue: str, saga_ids: list[str], *, next_queue: str | None) -> list[str]:
     """Returns the sagas that go on to `next_queue`."""
-    return supervisors.submit(lambda: Link(queue).run(saga_ids, next_queue)).result()
+    task = _Task(saga_ids, next_queue)
+    with _parking:
+        if link := next((link for link in _parked if link.queue == queue), None):
+            _parked.remove(link)
+            link.join(task)
+    if link is None:
+        supervisors.submit(Link(queue, task).run).add_done_callback(_answer)
+    return task.result()
+
+
+def _answer(ended: Future[tuple[_Task | None, list[str] | BaseException]]) -> None:
+    # Only now is the link's thread, and its connection, free for the next task.
+    task, outcome = ended.result()
+    if not isinstance(outcome, BaseException):
+        if task is not None:
+            task.set_result(outcome)
+    elif task is not None:
+        task.set_exception(outcome)
+    else:
+        logger.error("A link's calls could not be recorded.", exc_info=outcome)
+
+
+def finish_calls() -> None:
+    """Wait for the parked links, before the process exits."""
+    with _parking:
+        for link in _parked:
+            link.shift.claims_end_at = 0.0
+        _parking.wait_for(lambda: not _parked)
 
 
 class Link:
-    def __init__(self, queue: str) -> None:
-        self._queue = queue
-        self._crew = Crew[Attempt](on_timing=batching.note_timing, on_late=_report_late)
-        self._claims_end_at = time.monotonic() + CLAIMING_SECONDS
-        self._latest: dict[str, Change] = {}
-        self._values: dict[str, results.Values] = {}
-        self._holder = ""
-        self._claimed_for: set[str] = set()
+    #: Only in a worker whose processes stay until it shuts down.
+    may_park = False
+
+    def __init__(self, queue: str, task: _Task) -> None:
+        self.queue = queue
+        self.shift = Shift(self._may_claim)
+        self._joining: _Task | None = task
+        self._task: _Task | None = None
         self._backlog = False
         self._rang = False
 
-    def run(self, saga_ids: list[str], next_queue: str | None) -> list[str]:
+    def join(self, task: _Task) -> None:
+        self._joining = task
+        self.shift.crew.interrupt()
+
+    def run(self) -> tuple[_Task | None, list[str] | BaseException]:
+        """Returns the task that is waiting for it, if any, and what to tell that."""
+        try:
+            passed_on = self._serve()
+        except BaseException as error:
+            self._unpark()
+            return self._task or self._joining, error
+        return self._task, passed_on
+
+    def _serve(self) -> list[str]:
+        shift, changes = self.shift, list[Change]()
+        while True:
+            if self._joining is not None:
+                self._task, self._joining = self._joining, None
+                changes += self._begin(self._task.saga_ids)
+            if not shift.crew.unrecorded():
+                next_queue = self._task.next_queue if self._task else None
+                passed_on = dispatch(changes, next_queue=next_queue)
+                if self._task is not None or self._unpark():
+                    return passed_on
+                changes = []
+                continue
+            dispatch(changes)
+            self._park_if_idle()
+            changes = shift.work() + self._refill()
+
+    def _begin(self, saga_ids: list[str]) -> list[Change]:
+        self.shift.claims_end_at = time.monotonic() + CLAIMING_SECONDS
+        self.shift.parked = self._rang = False
         if not saga_ids and any(d.plan.guarded for d in registry.runnable().values()):
             with suppress(*db.OUTAGES):
                 dispatch(transitions.wake_gates())
         # Under a backlog, priority and age decide what runs next, whomever the message names.
-        named = [] if self._queue in _backlogged else saga_ids
-        changes = self._take(named, _appetites.get(self._queue, options().batch_size))
-        renewal = options().lease.total_seconds() / 4
-        renew_at = time.monotonic() + renewal
-        while self._crew.unrecorded():
-            dispatch(changes)
-            db.return_pooled_connections()
-            finished = self._crew.collect(until=renew_at)
-            changes = self._record_all(finished) if finished else []
-            if time.monotonic() >= renew_at:
-                self._renew()
-                renew_at = time.monotonic() + renewal
-            changes += self._refill()
-        return dispatch(changes, next_queue=next_queue)
-
-    def _take(self, saga_ids: Collection[str], limit: int) -> list[Change]:
-        """Claim for the named sagas, and top the batch up with others that are due here."""
-        named = set(saga_ids)
-        self._new_round()
-
-        def more() -> list[sagas.Saga]:
-            room = max(limit - len(named), 1)
-            found = sagas.lock_ready(self._queue, registry.runnable(), besides=named, limit=room)
-            self._backlog = len(found) >= room
-            return found
-
-        def commit() -> list[Change]:
-            room = batching.Room(self._crew.unrecorded())
-            named.update(self._claimed_for)
-            return transitions.transact(named, lambda batch: self._claim(batch, room), more=more)
-
+        named = [] if self.queue in _backlogged else saga_ids
         try:
-            changes = db.patiently(commit, seconds=_CLAIMING_PATIENCE)
+            return self._take(named, options().batch_size)
         except db.OUTAGES:
-            if not self._claimed_for:
+            if not self.shift.crew.unrecorded():
                 raise
-            changes = db.patiently(commit, seconds=RECORDING_PATIENCE)
-        started = self._start(changes)
-        if started < len(changes) and self._left_behind(changes):
-            _appetites[self._queue] = min(max(2 * started, 4), options().batch_size)
-        elif self._backlog:
-            _appetites[self._queue] = min(2 * limit, options().batch_size)
-        self._backlog |= self._left_behind(changes)
-        (_backlogged.add if self._backlog else _backlogged.discard)(self._queue)
-        if self._backlog and any(change.events for change in changes) and not self._rang:
-            self._rang = True
-            sender.ring(self._queue, successor=True)
+            return []
+
+    def _take(self, named: list[str], most: int) -> list[Change]:
+        """Claim for the named sagas, and top the batch up with others that are due here."""
+        queue, size = self.queue, options().batch_size
+        limit = min(most, _appetites.get(queue, size))
+        top_up = sagas.TopUp(queue, registry.runnable(), max(limit - len(named), 1))
+        changes, started = self.shift.take(named, top_up)
+        filled = len({change.saga.id for change in changes}.difference(named)) >= top_up.limit
+        left_behind = any(map(self._may_claim, changes))
+        if started < len(changes) and left_behind:
+            _appetites[queue] = min(max(2 * started, 4), size)
+        elif filled:
+            _appetites[queue] = min(2 * limit, size)
+        self._backlog = filled or left_behind
+        (_backlogged.add if self._backlog else _backlogged.discard)(queue)
+        if self._backlog and any(change.events for change in changes):
+            self._ring()
         return changes
 
     def _refill(self) -> list[Change]:
-        """Put the threads of finished calls to work while slower calls go on."""
-        in_flight = self._crew.unrecorded()
-        if not (self._backlog and in_flight and time.monotonic() < self._claims_end_at):
+        """Start more calls while slower ones go on."""
+        if not (self._backlog and self._task and time.monotonic() < self.shift.claims_end_at):
             return []
-        free = batching.Room(in_flight).free_calls
-        if not 0 < free < options().concurrent_calls:
-            return []
-        with suppress(*db.OUTAGES):
-            return self._take((), free)
+        if 0 < (free := self.shift.room().free_calls) < options().concurrent_calls:
+            with suppress(*db.OUTAGES):
+                return self._take([], free)
         return []
 
-    def _record_all(self, finished: Finished) -> list[Change]:
-        """If one outcome cannot be recorded, that must not cost the others theirs."""
-        try:
-            return self._record(finished)
-        except db.OUTAGES:
-            raise
-        except Exception:
-            if len(finished) > 1:
-                return [change for one in finished for change in self._record_all([one])]
-            logger.exception("An outcome in saga %s cannot be recorded.", finished[0][0].saga.id)
-            return []
+    def _park_if_idle(self) -> None:
+        if self._task is None or not Link.may_park:
+            return
+        if self._backlog and time.monotonic() < self.shift.claims_end_at:
+            return
+        if all(map(batching.lingers, self.shift.crew.unrecorded())):
+            if self._backlog:
+                self._ring()
+            task, self._task, self.shift.parked = self._task, None, True
+            with _parking:
+                _parked.append(self)
+            task.set_result([])
 
-    def _record(self, finished: Finished) -> list[Change]:
-        reports: dict[str, list[Report]] = {}
-        for attempt, outcome in finished:
-            reports.setdefault(attempt.saga.id, []).append(_report(attempt, outcome))
-        self._new_round()
-        # What was handed back is for other workers, or it would only wait here again.
-        handed_back = any(isinstance(outcome, o.Unreached) for _, outcome in finished)
-        # Passing a gate must commit with the claim, which only the locked way can promise.
-        guarded = {s for s in reports if self._latest[s].definition.plan.guarded}
-        previous = [self._latest[saga_id] for saga_id in reports if saga_id not in guarded]
+    def _unpark(self) -> bool:
+        """False if a task has joined it meanwhile."""
+        with _parking:
+            if parked := self in _parked:
+                _parked.remove(self)
+                _parking.notify_all()
+            return parked
 
-        def commit() -> list[Change]:
-            room = batching.Room(self._crew.unrecorded())
+    def _ring(self) -> None:
+        if not self._rang:
+            self._rang = True
+            sender.ring(self.queue, successor=True)
 
-            def steer(batch: list[Change]) -> None:
-                for change in batch:
-                    for report in reports.get(change.saga.id, ()):
-                        change.apply(report)
-                if not handed_back and time.monotonic() < self._claims_end_at:
-                    self._claim(batch, room)
-
-            return transitions.proceed(
-                previous, steer, also=guarded | self._claimed_for - set(reports)
-            )
-
-        changes = db.patiently(commit, seconds=RECORDING_PATIENCE)
-        self._start(changes)
-        return changes
-
-    def _claim(self, batch: list[Change], room: batching.Room) -> None:
-        ready = [(c, job) for c in batch for job in claimable(c.state, self._queue, c.now)]
-        self._claimed_for |= claiming.claim(batch, ready, room, self._holder)
-
-    def _new_round(self) -> None:
-        self._holder = secrets.token_urlsafe(9)
-        # If a commit's reply is lost, the next try must find the claims that it may have made.
-        self._claimed_for = set()
-
-    def _start(self, changes: list[Change]) -> int:
-        """Run the claims that committed."""
-        attempts: list[Attempt] = []
-        for change in changes:
-            saga_id = change.saga.id
-            self._latest[saga_id] = change
-            values = self._values.get(saga_id) or self._values.setdefault(
-                saga_id, results.Values(saga_id)
-            )
-            for effect in change.effects:
-                if isinstance(effect, Keep):
-                    values.known[effect.name] = effect.value
-            claimed = (job for job in change.state.jobs.values() if job.holder == self._holder)
-            attempts += [Execution(change, job, values) for job in claimed]
-        with suppress(*db.OUTAGES):
-            results.fetch((a.values, name) for a in attempts for name in a.likely_payloads())
-        self._crew.start(attempts)
-        return len(attempts)
-
-    def _left_behind(self, changes: list[Change]) -> bool:
-        return any(claimable(change.state, self._queue, change.now) for change in changes)
-
-    def _renew(self) -> None:
-        leases = [(a.saga.id, a.job.ref.id, a.job.holder or "") for a in self._crew.unrecorded()]
-        if leases:
-            with suppress(*db.OUTAGES):
-                db.patiently(lambda: steps.renew(leases), seconds=0)
-
-
-def _report(attempt: Attempt, outcome: o.Outcome) -> Report:
-    return Report(attempt.job.ref, attempt.job.holder or "", outcome, attempt.took)
-
-
-def _report_late(attempt: Attempt, outcome: o.Outcome) -> None:
-    """Record the success of an attempt that was given up as timed out."""
-    if not isinstance(outcome, o.Done | o.Unstorable):
-        return
-    steer = transitions.applying(attempt.saga.id, _report(attempt, outcome))
-    try:
-        dispatch(
-            db.patiently(
-                lambda: transitions.transact([attempt.saga.id], steer), seconds=RECORDING_PATIENCE
-            )
-        )
-    except Exception:
-        logger.critical(
-            "The late success of %s could not be recorded.",
-            attempt.key(attempt.job.ref),
-            exc_info=True,
-        )
+    def _may_claim(self, change: Change) -> list[Job]:
+        return claimable(change.state, self.queue, change.now)

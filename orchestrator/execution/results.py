@@ -12,6 +12,7 @@ from orchestrator.authoring.definition import Definition
 from orchestrator.core.effects import payload_name, signal_name
 from orchestrator.core.state import Effect, Failure, Op, Phase, Ref, State
 from orchestrator.errors import NoResult
+from orchestrator.running.coroutines import off_loop
 from orchestrator.store import payloads
 from orchestrator.store.sagas import Saga
 
@@ -45,7 +46,8 @@ class Values:
 def fetch(wanted: Iterable[tuple[Values, str]]) -> None:
     """Load, in one query, whichever of these are not known yet."""
     missing = {(v.saga_id, name): v for v, name in wanted if name not in v.known}
-    for (saga_id, name), value in payloads.read(missing).items():
+    found = off_loop(lambda: payloads.read(missing)) if missing else {}
+    for (saga_id, name), value in found.items():
         missing[saga_id, name].known[name] = value
 
 

@@ -1,6 +1,7 @@
 """Creating a saga in whatever transaction is open on the saga database."""
 
 import time
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -14,6 +15,8 @@ from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
 from orchestrator.store import db, ids, retention, sagas, writes
 from orchestrator.store.sagas import Saga
+
+Then = Callable[[list[Change]], object]
 
 
 def draft(
@@ -63,15 +66,23 @@ def _blank(definition: Definition, key: str, stored: str, priority: int, saga_id
 
 def create(change: Change) -> Saga | None:
     """Store a draft. If its key is taken, return the saga that has it."""
-    saga = change.saga
-    key_hash = ids.key_hash(saga.name, saga.key)
-    if writes.create(change, key_hash):
-        db.after_commit(lambda: dispatch([change]), using=options().database, label=key_hash)
-        return None
-    first = sagas.by_key_hash(key_hash)
-    assert first is not None
-    require_same_input(change.definition, first, saga)
-    return first
+    return create_all([change])[0]
+
+
+def create_all(drafts: Sequence[Change], *, then: Then = dispatch) -> list[Saga | None]:
+    """`create` in one statement. `then` gets the new sagas once they have committed."""
+    hashes = [ids.key_hash(change.saga.name, change.saga.key) for change in drafts]
+    pairs = list(zip(drafts, hashes, strict=True))
+    created = writes.create(pairs)
+    new = {key_hash: change for change, key_hash in pairs if change.saga.id in created}
+    taken = sagas.by_key_hashes([h for change, h in pairs if change.saga.id not in created])
+    firsts = [None if change.saga.id in created else taken[h] for change, h in pairs]
+    for change, first in zip(drafts, firsts, strict=True):
+        if first is not None:
+            require_same_input(change.definition, first, change.saga)
+    if new:
+        db.after_commit(lambda: then(list(new.values())), using=options().database, labels=new)
+    return firsts
 
 
 def require_same_input(definition: Definition, first: Saga, second: Saga) -> None:

@@ -16,12 +16,12 @@ from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
 from orchestrator.observability import log
 from orchestrator.store import db, gates, notices, sagas, steps, writes
+from orchestrator.store.sagas import NO_TOP_UP, TopUp
 
 logger = logging.getLogger("orchestrator")
 
 # Applies triggers to sagas. It is called again, on fresh state, for any that had changed.
 Steer = Callable[[list[Change]], None]
-More = Callable[[], list[sagas.Saga]]
 
 
 def _no_steering(changes: list[Change]) -> None:
@@ -38,16 +38,19 @@ def applying(saga_id: str, trigger: Trigger) -> Steer:
 
 
 def transact(
-    saga_ids: Collection[str], steer: Steer = _no_steering, *, more: More = list
+    saga_ids: Collection[str], steer: Steer = _no_steering, top_up: TopUp = NO_TOP_UP
 ) -> list[Change]:
-    """Lock the sagas, and any `more`; apply their notices, the time and `steer`; commit."""
-    return _with_woken(*_locked(saga_ids, steer, more), steer)
+    """Lock the sagas, and any others due; apply their notices, the time and `steer`; commit."""
+    return _with_woken(*_locked(saga_ids, steer, top_up), steer)
 
 
 def proceed(previous: Sequence[Change], steer: Steer, *, also: set[str]) -> list[Change]:
     """`transact` for sagas that this process wrote last: usually one statement, and no read."""
-    changes = [change.following() for change in previous]
-    steer(changes)
+    changes = [change.following() for change in previous if not change.definition.plan.limited]
+    try:
+        steer(changes)
+    except gatekeeper.NeedsTransaction:
+        changes = []
     sound = [change for change in changes if change.events and not change.broken]
     plain = all(isinstance(effect, Keep) for change in sound for effect in change.effects)
     with nullcontext() if plain else db.transaction():
@@ -55,7 +58,7 @@ def proceed(previous: Sequence[Change], steer: Steer, *, also: set[str]) -> list
         done = [change for change in sound if change.saga.id in saved]
         woken = set() if plain else consequences.carry_out(done)
     _announce(done)
-    overtaken = {change.saga.id for change in changes} - saved
+    overtaken = {change.saga.id for change in previous} - saved
     return _with_woken(done, woken | overtaken | also, steer)
 
 
@@ -87,7 +90,7 @@ def _with_woken(changes: list[Change], woken: set[str], steer: Steer) -> list[Ch
     latest = {change.saga.id: change for change in changes}
     while woken:
         batch = set(islice(woken, options().batch_size))
-        changes, more = _locked(batch, steer, list)
+        changes, more = _locked(batch, steer, NO_TOP_UP)
         woken = woken - batch | more
         for change in changes:
             if (before := latest.get(change.saga.id)) is not None:
@@ -96,11 +99,13 @@ def _with_woken(changes: list[Change], woken: set[str], steer: Steer) -> list[Ch
     return list(latest.values())
 
 
-def _locked(saga_ids: Collection[str], steer: Steer, more: More) -> tuple[list[Change], set[str]]:
+def _locked(
+    saga_ids: Collection[str], steer: Steer, top_up: TopUp
+) -> tuple[list[Change], set[str]]:
     with db.transaction():
-        rows = sagas.lock(saga_ids) + more()
-        opened = {saga.id: change for saga in rows if (change := _open(saga))}
-        inbox = notices.waiting(opened)
+        rows = sagas.lock(saga_ids, top_up)
+        opened = {saga.id: change for saga, _ in rows if (change := _open(saga))}
+        inbox = [(n, s.id, stored) for s, own in rows if s.id in opened for n, stored in own]
         for _, saga_id, stored in inbox:
             try:
                 opened[saga_id].apply(notices.decode(stored))
@@ -115,7 +120,7 @@ def _locked(saga_ids: Collection[str], steer: Steer, more: More) -> tuple[list[C
         writes.save([change for change in changes if change.events], locked=True)
         notices.delete([notice for notice, saga_id, _ in inbox if not opened[saga_id].broken])
         if len(changes) < len(rows):
-            known = {saga.id for saga in rows if saga.shape in registry.runnable()}
+            known = {saga.id for saga, _ in rows if saga.shape in registry.runnable()}
             steps.postpone(known - {change.saga.id for change in changes})
         woken = consequences.carry_out(changes)
     _announce(changes)

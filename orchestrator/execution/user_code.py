@@ -22,7 +22,32 @@ MAX_LOCKS = 1000
 
 def act(attempt: Attempt) -> o.Done:
     """Run the action, its undo or a late signal's handler."""
-    return _done(attempt, _invoke(attempt))
+    if not attempt.policy.batch:
+        return _done(attempt, _invoke(attempt))
+    if isinstance(answer := act_on_all([attempt])[0], Rejected):
+        raise answer
+    return answer
+
+
+def act_on_all(attempts: list[Attempt]) -> list[o.Done | Rejected]:
+    """Run a batch method."""
+    if not attempts:
+        return []
+    first = attempts[0]
+    method, cls = first.code.method(first.job.ref.op), first.definition.saga
+    assert method is not None
+    answers = first.invoke(method, cls, [cls(attempt) for attempt in attempts])
+    if answers is None and not (first.is_action and first.code.has_result):
+        answers = [None] * len(attempts)
+    if not isinstance(answers, list | tuple) or len(answers) != len(attempts):
+        raise TypeError(
+            f"{first.method} is a batch step, so it returns a list with a result or a Rejected "
+            "for each of its sagas, in their order."
+        )
+    return [
+        answer if isinstance(answer, Rejected) else _done(attempt, answer)
+        for attempt, answer in zip(attempts, answers, strict=True)
+    ]
 
 
 def call(attempt: Attempt) -> o.Done | o.AwaitCallback:

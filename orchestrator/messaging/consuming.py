@@ -163,7 +163,7 @@ class Consumer:
         routes = self._subscription.routes
         calls = [row for row in ready if routes[row.type].policy.external]
         local = [row for row in ready if not routes[row.type].policy.external]
-        return local + calls[: options().concurrent_calls]
+        return local + calls[: min(options().concurrent_calls, options().connected_calls)]
 
     def _concluded(self, row: inboxes.Row, outcome: o.Outcome) -> list[inboxes.Update]:
         route = self._subscription.routes[row.type]

@@ -82,7 +82,7 @@ def hold(work: scope.Scope, event: Outgoing) -> None:
     work.outgoing += (event,)
     if work.policy.db is not None:
         # Django drops a hook with the savepoint that it was added in, and the event goes with it.
-        db.after_commit(lambda: None, using=work.policy.db, label=event.id)
+        db.after_commit(lambda: None, using=work.policy.db, labels=[event.id])
 
 
 @contextmanager

@@ -5,6 +5,7 @@ A saga or message keeps its `traceparent` in Postgres, so batches and retries ca
 
 import logging
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -42,7 +43,7 @@ def mark(name: str, attributes: dict[str, str]) -> str:
     return carrier.get("traceparent", "")
 
 
-def attempt(work: Scope, run: Callable[[], o.Outcome]) -> o.Outcome:
+def attempt(work: Scope, run: Callable[[], o.Outcome], *, ago: float = 0.0) -> o.Outcome:
     from opentelemetry import context, trace
 
     outcome = None
@@ -61,6 +62,7 @@ def attempt(work: Scope, run: Callable[[], o.Outcome]) -> o.Outcome:
             context=_propagator().extract({"traceparent": work.traceparent}, context.Context()),
             kind=trace.SpanKind.CONSUMER,
             attributes=attributes,
+            start_time=time.time_ns() - int(ago * 1e9),
         ) as span,
     ):
         outcome = run()

@@ -4,7 +4,7 @@ The record is written last. Whoever writes it first decides the outcome; any oth
 however late, rolls back and reports that outcome instead of its own.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 import msgspec
@@ -22,6 +22,8 @@ from orchestrator.store.transactions import Series
 _DONE, _DONE_WITH_EVENTS = "done", "done_with_events"
 _REFUSED, _ABANDONED = "refused", "abandoned"
 
+Outcomes = Mapping[str, o.Outcome]  # by their records' keys
+
 
 class Barrier:
     def __init__(
@@ -29,9 +31,9 @@ class Barrier:
         work: Work,
         series: Series,
         *,
-        key: str,
         using: str,
-        fences: Mapping[str, int] = {},
+        key: str = "",
+        fences: Sequence[records.Fence] = (),
         origin: str = "",
     ) -> None:
         self._work = work
@@ -64,11 +66,15 @@ class Barrier:
             raise
 
     def commit(self, act: Callable[[], o.Done]) -> o.Outcome:
+        return self._unless_recorded(lambda: self.commit_all(lambda: {self._key: act()}))
+
+    def commit_all(self, act: Callable[[], Outcomes]) -> Outcomes:
+        """For jobs that share a transaction. Raises `records.Taken` if any has a record."""
         if self._fences:
             with self._transaction():
-                records.raise_fences(self._fences, self._work.saga_id, using=self._using)
+                records.raise_fences(self._series, self._fences)
 
-        def fenced() -> o.Done:
+        def fenced() -> Outcomes:
             if self._fences and not records.hold_fences(self._fences, using=self._using):
                 raise Rejected("lock_lost", "another saga has taken over one of this saga's locks")
             self.began = True
@@ -84,24 +90,28 @@ class Barrier:
 
     def seal(self, outcome: o.Refused | o.Absent) -> o.Outcome:
         """Shut out every attempt, unless one has written the record already."""
-        return self._write(lambda: outcome)
+        return self._unless_recorded(lambda: self._write(lambda: {self._key: outcome}))
 
     def recorded(self) -> o.Outcome | None:
         self._series.keep_only_for(None)
         record = records.read(self._key, using=self._using)
         return _outcome(*record) if record else None
 
-    def _write(self, decide: Callable[[], o.Outcome]) -> o.Outcome:
+    def _unless_recorded(self, write: Callable[[], Outcomes]) -> o.Outcome:
         try:
-            with self._transaction():
-                outcome = decide()
-                # This also raises if the code swallowed an error that had broken the transaction.
-                records.commit_with(self._series, self._key, *stored(outcome), self._origin)
+            return write()[self._key]
         except records.Taken:
             recorded = self.recorded()
             assert recorded is not None
             return recorded
-        return outcome
+
+    def _write(self, decide: Callable[[], Outcomes]) -> Outcomes:
+        with self._transaction():
+            outcomes = decide()
+            rows = [(key, *stored(outcome), self._origin) for key, outcome in outcomes.items()]
+            # This also raises if the code swallowed an error that had broken the transaction.
+            records.commit_with(self._series, rows)
+        return outcomes
 
     def _transaction(self) -> AbstractContextManager[None]:
         return self._series.transaction(self._connection, timeout=self._work.policy.timeout)

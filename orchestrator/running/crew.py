@@ -11,8 +11,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Generic, TypeVar
 
+from django.db import connections
+
+from orchestrator.conf import options
 from orchestrator.core import outcomes as o
-from orchestrator.running import failures
 from orchestrator.running.threads import Threads
 from orchestrator.running.work import Work
 from orchestrator.store.transactions import Series
@@ -28,6 +30,7 @@ _LINGER = 0.01
 
 _lanes = Threads("saga-lane", keep_connections=True)
 _calls = Threads("saga-call", keep_connections=False)
+_call = threading.local()
 
 supervisors = Threads("saga-link", keep_connections=True)
 
@@ -43,7 +46,9 @@ class Crew(Generic[W]):
     ) -> None:
         self._on_timing = on_timing
         self._on_late = on_late
-        self._changed = threading.Condition()
+        lock = threading.RLock()
+        self._changed = threading.Condition(lock)
+        self._disconnected = threading.Condition(lock)
         self._lane: deque[W] = deque()
         self._lane_open = False
         self._lane_ends_at = 0.0
@@ -60,7 +65,7 @@ class Crew(Generic[W]):
             for attempt in attempts:
                 if attempt.policy.calls:
                     self._begin(attempt)
-                    _calls.submit(partial(self._run, attempt, Series()))
+                    _calls.submit(partial(self._make_call, attempt))
                 else:
                     self._lane.append(attempt)
             if self._lane and not self._lane_open:
@@ -86,13 +91,20 @@ class Crew(Generic[W]):
             self._collect_at = self._lane_ends_at if self._lane else float("inf")
             return finished
 
-    def _collect_within(self, seconds: float) -> None:
-        self._collect_at = min(self._collect_at, time.monotonic() + seconds)
+    def interrupt(self) -> None:
+        """Make `collect` return now, or at once when it is next called."""
+        self._signal(0.0)
 
-    def _signal(self) -> None:
+    def _collect_within(self, seconds: float) -> bool:
+        """Returns whether that is sooner than it was to be."""
+        before = self._collect_at
+        self._collect_at = min(before, time.monotonic() + seconds)
+        return self._collect_at < before
+
+    def _signal(self, linger: float = 0.0) -> None:
         with self._changed:
-            self._collect_within(_LINGER)
-            self._changed.notify()
+            if self._collect_within(linger) or not self._running:
+                self._changed.notify()
 
     def _begin(self, attempt: W) -> None:
         attempt.begin()
@@ -103,43 +115,81 @@ class Crew(Generic[W]):
         for attempt in [attempt for attempt in self._running if attempt.ends_at <= now]:
             self._running.remove(attempt)
             attempt.took = attempt.policy.timeout
-            self._finished.append((attempt, failures.timed_out(attempt)))
+            self._finished.append((attempt, attempt.timed_out()))
             self._collect_at = now
+            self._disconnected.notify_all()
             if not attempt.policy.calls:
                 self._lane_open, self._lane_ends_at = False, now
 
     def _work_lane(self) -> None:
         series = Series(self._is_next)
         try:
-            while (attempt := self._next_in_lane()) and self._run(attempt, series):
+            while (attempts := self._next_in_lane()) and self._run(attempts, series):
                 pass
         finally:
             series.keep_only_for(None)
 
-    def _next_in_lane(self) -> W | None:
+    def _next_in_lane(self) -> list[W]:
         with self._changed:
             if not self._lane:
                 self._lane_open = False
-                return None
-            self._begin(attempt := self._lane.popleft())
-            return attempt
+                return []
+            attempts = [self._lane.popleft()]
+            if (batch := attempts[0].batch) is not None:
+                attempts += [other for other in self._lane if other.batch == batch]
+                self._lane = deque(other for other in self._lane if other.batch != batch)
+            for attempt in attempts:
+                self._begin(attempt)
+                attempt.ends_at, attempt.in_company = attempts[0].ends_at, len(attempts) > 1
+            return attempts
 
     def _is_next(self, alias: str, timeout: float) -> bool:
         with self._changed:
             policy = self._lane[0].policy if self._lane else None
         return policy is not None and (policy.db, policy.timeout) == (alias, timeout)
 
-    def _run(self, attempt: W, series: Series) -> bool:
-        """Returns whether it finished before its timeout was reported."""
-        outcome = attempt.run(series)
-        self._on_timing(attempt, attempt.took or 0.0)
+    def _make_call(self, attempt: W) -> None:
+        if not hasattr(_call, "before_connecting"):
+            for connection in connections.all():
+                connection.connect = partial(_connect, connection.connect)  # type: ignore[method-assign]
+        _call.before_connecting = partial(self._ration_connections, attempt)
+        try:
+            self._run([attempt], Series())
+        finally:
+            _call.before_connecting = lambda: None
+
+    def _ration_connections(self, attempt: W) -> None:
+        """Hundreds of calls that all turn to the ORM at once must not exhaust Postgres."""
+
+        def may_connect() -> bool:
+            taken = sum(other.connected for other in self._running)
+            return attempt not in self._running or taken < options().connected_calls
+
         with self._changed:
-            if attempt in self._running:
-                self._running.remove(attempt)
-                self._finished.append((attempt, outcome))
-                if attempt.policy.calls:
-                    self._signal()
+            self._disconnected.wait_for(lambda: attempt.connected or may_connect())
+            attempt.connected = True
+
+    def _run(self, attempts: list[W], series: Series) -> bool:
+        """Returns whether they finished before their timeout was reported."""
+        first, *others = attempts
+        started = time.monotonic()
+        outcomes = first.run_with(others, series) if others else [first.run(series)]
+        self._on_timing(first, (time.monotonic() - started) / len(attempts))
+        with self._changed:
+            if first in self._running:
+                self._running.difference_update(attempts)
+                self._finished += zip(attempts, outcomes, strict=True)
+                if first.policy.calls:
+                    self._signal(_LINGER)
+                if first.connected:
+                    self._disconnected.notify()
                 return True
         series.keep_only_for(None)
-        self._on_late(attempt, outcome)
+        for attempt, outcome in zip(attempts, outcomes, strict=True):
+            self._on_late(attempt, outcome)
         return False
+
+
+def _connect(connect: Callable[[], None]) -> None:
+    _call.before_connecting()
+    connect()

@@ -17,6 +17,8 @@ from orchestrator.store import db
 T = TypeVar("T")
 
 _IDLE_SECONDS = 60
+# Outside a worker this may be a test run, and Postgres waits only 5 s to drop a database in use.
+_GUEST_IDLE_SECONDS = 3
 # A kept connection that has been idle for longer is checked before a step gets it.
 _TRUSTED_SECONDS = 1.0
 
@@ -26,7 +28,6 @@ class Threads:
     number of connections low, and a step that hangs does not keep the process from exiting.
     """
 
-    # Elsewhere, as under a test runner, a kept connection would only be in somebody's way.
     in_worker = False
 
     def __init__(self, name: str, *, keep_connections: bool) -> None:
@@ -71,7 +72,7 @@ class Threads:
 
     def _next(self, inbox: SimpleQueue[Any]) -> Any:
         try:
-            return inbox.get(timeout=_IDLE_SECONDS)
+            return inbox.get(timeout=_IDLE_SECONDS if Threads.in_worker else _GUEST_IDLE_SECONDS)
         except Empty:
             with self._lock:
                 if inbox in self._idle:
@@ -82,6 +83,6 @@ class Threads:
     def _tidy(self) -> None:
         reset_queries()
         db.return_pooled_connections()
-        if not (self._keep_connections and Threads.in_worker):
+        if not self._keep_connections:
             with suppress(Error):
                 connections.close_all()

@@ -1,14 +1,15 @@
 """An attempt, as the threads that run it see it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from datetime import timedelta
-from typing import Any
+from inspect import iscoroutinefunction
+from typing import Any, Self
 
 from orchestrator import scope
-from orchestrator.core.outcomes import Outcome
+from orchestrator.core.outcomes import Lost, Outcome
 from orchestrator.observability import tracing
-from orchestrator.running import failures
+from orchestrator.running import coroutines, failures
 from orchestrator.store import db
 from orchestrator.store.transactions import Series
 
@@ -16,6 +17,11 @@ from orchestrator.store.transactions import Series
 class Work(scope.Scope):
     ends_at = float("inf")
     took: float | None = None
+    #: Attempts with the same value run together, through `run_with`.
+    batch: Hashable = None
+    in_company = False
+    #: Whether it has opened a database connection on a call's thread.
+    connected = False
 
     def begin(self) -> None:
         self.ends_at = time.monotonic() + self.policy.timeout
@@ -35,6 +41,14 @@ class Work(scope.Scope):
             self.took = time.monotonic() - started
             scope.current.reset(token)
 
+    def run_with(self, others: Sequence[Self], series: Series) -> list[Outcome]:
+        raise NotImplementedError
+
+    def timed_out(self) -> Outcome:
+        """Any member may have held a batch up, so none is blamed until it has run alone."""
+        outcome = failures.timed_out(self)
+        return Lost(outcome.error) if self.in_company else outcome
+
     def _outcome(self, series: Series) -> Outcome:
         try:
             series.keep_only_for(self.policy.db, self.policy.timeout)
@@ -45,6 +59,8 @@ class Work(scope.Scope):
 
     def invoke(self, method: Callable[..., Any], *arguments: object) -> Any:
         """Every call of a method that has effects goes through here, for the test kit's faults."""
+        if self.policy.external and iscoroutinefunction(method):
+            return coroutines.run(method, *arguments)
         return method(*arguments)
 
     def execute(self, series: Series) -> Outcome:

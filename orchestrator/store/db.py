@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -74,6 +74,10 @@ def aliases() -> list[str]:
     ]
 
 
+def is_postgres(using: str) -> bool:
+    return connections[using].vendor == "postgresql"
+
+
 def main_alias() -> str:
     return options().saga_database or DEFAULT_DB_ALIAS
 
@@ -86,13 +90,15 @@ def in_transaction(using: str) -> bool:
     return connection.connection is not None and not connection.autocommit
 
 
-def after_commit(action: Callable[[], object], *, using: str, label: object = None) -> None:
+def after_commit(
+    action: Callable[[], object], *, using: str, labels: Container[object] = ()
+) -> None:
     """Run `action`, which only speeds things up, once the caller's transaction has committed."""
 
     def hook() -> None:
         action()
 
-    hook.label = label  # type: ignore[attr-defined]
+    hook.labels = labels  # type: ignore[attr-defined]
     # Django has no hook for a transaction that is managed by hand. The sweep covers those.
     if connections[using].in_atomic_block or not in_transaction(using):
         django_transaction.on_commit(hook, using=using, robust=True)
@@ -101,7 +107,7 @@ def after_commit(action: Callable[[], object], *, using: str, label: object = No
 def awaits_commit(label: object) -> bool:
     """Whether one of this thread's open transactions has an `after_commit` with this label."""
     return any(
-        getattr(hook, "label", None) == label
+        label in getattr(hook, "labels", ())
         for connection in connections.all(initialized_only=True)
         for _, hook, _ in connection.run_on_commit
     )

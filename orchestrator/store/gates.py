@@ -34,6 +34,10 @@ def lock(names: Collection[str]) -> tuple[dict[str, Gate], float]:
     return {name: _GATE.decode(state) for _, name, state in rows if name}, rows[0][0]
 
 
+def any_stored(names: Collection[str]) -> bool:
+    return bool(db.run("SELECT FROM orchestrator_gate WHERE name = ANY(%(a)s)", {"a": list(names)}))
+
+
 def read(*, prefix: str) -> tuple[dict[str, Gate], float]:
     """For display: the gates whose names begin so, and the time."""
     rows = db.fetch(

@@ -22,15 +22,10 @@ def post(notices: Iterable[tuple[str, Notice]]) -> None:
         )
 
 
-def waiting(saga_ids: Collection[str]) -> list[tuple[int, str, str]]:
-    """(id, saga id, stored trigger), oldest first."""
-    if not saga_ids:
-        return []
-    return db.fetch(
-        "SELECT id, saga_id::text, trigger FROM orchestrator_notice "
-        "WHERE saga_id = ANY(%(ids)s::uuid[]) ORDER BY id",
-        {"ids": db.array(saga_ids)},
-    )
+def waiting_for(saga_ids: Collection[str]) -> set[str]:
+    """Those of the sagas that have a notice."""
+    sql = "SELECT saga_id::text FROM orchestrator_notice WHERE saga_id = ANY(%(ids)s::uuid[])"
+    return {saga_id for (saga_id,) in db.fetch(sql, {"ids": db.array(saga_ids)})}
 
 
 def decode(stored: str) -> Notice:

@@ -1,6 +1,6 @@
 """Idempotency records and fences, in a service's database."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 
 from django.db import IntegrityError
@@ -12,18 +12,21 @@ from orchestrator.store.transactions import Series
 _TABLE = "orchestrator_idempotency_record"
 EVENT_PREFIX = "event:"
 
+Record = tuple[str, str, str, str]  # its key, outcome, value and origin
+Fence = tuple[str, int, str]  # a lock's resource, its token and the saga that holds it
+
 
 class Taken(Exception):
     """Another attempt has written the record first. The transaction must roll back."""
 
 
-def commit_with(series: Series, key: str, outcome: str, value: str, origin: str) -> None:
-    """Write a record as the last statement of the open transaction."""
+def commit_with(series: Series, rows: Sequence[Record]) -> None:
+    """Write records as the last statement of the open transaction."""
     try:
         series.finish(
-            b"INSERT INTO orchestrator_idempotency_record "
-            b"(key, outcome, value, origin, created_at) VALUES (%s, %s, %s, %s, now())",
-            *(key, outcome, value, origin),
+            b"INSERT INTO orchestrator_idempotency_record (key, outcome, value, origin, created_at)"
+            b" VALUES " + b",".join([b"(%s,%s,%s,%s,now())"] * len(rows)),
+            [value for row in rows for value in row],
         )
     except IntegrityError as error:
         # The step's own deferred constraints fail here too.
@@ -108,29 +111,33 @@ def delete(keys: list[str], saga_ids: Collection[str], *, using: str) -> int:
     )
 
 
-def raise_fences(tokens: Mapping[str, int], saga_id: str, *, using: str) -> None:
-    """Shut out the locks' former holders, waiting for any step of theirs that is in flight."""
-    db.run(
-        """
+def raise_fences(series: Series, fences: Sequence[Fence]) -> None:
+    """Shut out the locks' former holders, waiting for any step of theirs that is in flight.
+
+    It commits at once, so that a saga's parallel steps do not wait for one another.
+    """
+    series.finish(
+        b"""
         INSERT INTO orchestrator_fence AS fence (resource, token, saga_id)
-        SELECT mine.key, mine.value::bigint, %(saga)s FROM json_each_text(%(tokens)s::json) mine
-        WHERE coalesce((SELECT token FROM orchestrator_fence WHERE resource = mine.key), 0)
-            < mine.value::bigint
-        ORDER BY mine.key
+        SELECT DISTINCT ON (1) mine->>0, (mine->>1)::bigint, (mine->>2)::uuid
+        FROM json_array_elements(%s) AS mine
+        WHERE coalesce((SELECT token FROM orchestrator_fence WHERE resource = mine->>0), 0)
+            < (mine->>1)::bigint
+        ORDER BY 1, 2 DESC
         ON CONFLICT (resource) DO UPDATE SET token = excluded.token, saga_id = excluded.saga_id
         WHERE fence.token < excluded.token
         """,
-        {"tokens": db.as_json(tokens), "saga": saga_id},
-        using=using,
+        [db.as_json(fences)],
+        again=True,
     )
 
 
-def hold_fences(tokens: Mapping[str, int], *, using: str) -> bool:
+def hold_fences(fences: Sequence[Fence], *, using: str) -> bool:
     """Whether these tokens are the newest. If so they stay so until this transaction ends."""
     rows = db.fetch(
         "SELECT resource, token FROM orchestrator_fence WHERE resource = ANY(%(resources)s) "
         "ORDER BY resource FOR SHARE",
-        {"resources": list(tokens)},
+        {"resources": [resource for resource, _, _ in fences]},
         using=using,
     )
-    return dict(rows) == tokens
+    return set(rows) == {(resource, token) for resource, token, _ in fences}

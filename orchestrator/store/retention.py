@@ -46,7 +46,7 @@ def prune_now(saga_ids: Collection[str]) -> bool:
 
 def _prune(rows: list[tuple[str, str]], *, all_or_none: bool) -> int:
     # A notice may have committed between the caller's snapshot and its lock.
-    noticed = {saga_id for _, saga_id, _ in notices.waiting([row[0] for row in rows])}
+    noticed = notices.waiting_for([row[0] for row in rows])
     if (noticed and all_or_none) or not (rows := [row for row in rows if row[0] not in noticed]):
         return 0
     db.run(

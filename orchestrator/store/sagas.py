@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import msgspec
@@ -12,7 +12,8 @@ from django.conf import settings
 from django.utils import timezone
 
 from orchestrator.core.state import ENDED, State, Status, bounded
-from orchestrator.store import db
+from orchestrator.store import db, routines
+from orchestrator.store.routines import Routine
 
 _STATE = msgspec.json.Decoder(State)
 _UNFINISHED = [status.value for status in Status if status not in ENDED]
@@ -69,30 +70,60 @@ def _select(where: str, params: dict[str, Any], source: str = "orchestrator_saga
     return [Saga(*row) for row in rows]
 
 
-def lock(ids: Collection[str]) -> list[Saga]:
-    # In one order everywhere, so that two batches cannot deadlock.
-    # The subquery makes the clock be read after any wait for the lock.
-    locked = """(
-        SELECT * FROM orchestrator_saga WHERE id = ANY(%(ids)s::uuid[])
-        ORDER BY id FOR NO KEY UPDATE)"""
-    return _select("", {"ids": db.array(ids)}, source=locked) if ids else []
-
-
-def lock_ready(
-    queue: str, shapes: Collection[int], *, besides: Collection[str], limit: int
-) -> list[Saga]:
+class TopUp(NamedTuple):
     """The sagas whose jobs are next on a queue, passing over those that another link is taking."""
-    found = _select(
-        """
-        JOIN orchestrator_step j ON j.saga_id = s.id
-        WHERE j.status = 'ready' AND j.queue = %(queue)s AND j.due_at <= statement_timestamp()
-          AND j.shape = ANY(%(shapes)s::bigint[]) AND j.saga_id <> ALL(%(besides)s::uuid[])
-        ORDER BY j.rank, j.due_at LIMIT %(limit)s
-        FOR NO KEY UPDATE OF s SKIP LOCKED
+
+    queue: str | None = None
+    shapes: Collection[int] = ()
+    limit: int = 0
+
+
+NO_TOP_UP = TopUp()
+
+# In one order everywhere, so that two batches cannot deadlock. The last statement sees whatever
+# committed while the first was waiting.
+_LOCK = Routine(
+    "lock",
+    "named uuid[], wanted text, shapes bigint[], most int, now timestamptz",
+    returns="""TABLE (
+        id uuid, root_id uuid, name text, version int, shape bigint, key text, priority smallint,
+        input text, state text, status text, pruned bool, created_at timestamptz, notices json)""",
+    body="""
+    PERFORM FROM orchestrator_saga WHERE id = ANY(named) ORDER BY id FOR NO KEY UPDATE;
+    IF most > 0 THEN
+        named := named || ARRAY(
+            SELECT free.id FROM (
+                SELECT saga_id FROM orchestrator_step
+                WHERE status = 'ready' AND queue = wanted AND due_at <= now
+                  AND shape = ANY(shapes) AND saga_id <> ALL(named)
+                ORDER BY rank, due_at) AS j, LATERAL (
+                SELECT id FROM orchestrator_saga WHERE id = j.saga_id
+                FOR NO KEY UPDATE SKIP LOCKED) AS free
+            LIMIT most);
+    END IF;
+    RETURN QUERY SELECT s.*, (
+        SELECT json_agg(json_build_array(n.id, n.trigger) ORDER BY n.id)
+        FROM orchestrator_notice n WHERE n.saga_id = mine)
+    FROM unnest(named) AS mine, LATERAL (
+        SELECT id, root_id, name, version, shape, key, priority, input, state, status, pruned,
+            created_at
+        FROM orchestrator_saga WHERE id = mine OFFSET 0) AS s
+    """,
+)
+
+
+def lock(ids: Collection[str], top_up: TopUp = NO_TOP_UP) -> list[tuple[Saga, list[Any]]]:
+    """Each with its notices, oldest first, as pairs of an id and a stored trigger."""
+    if not (ids or top_up.limit):
+        return []
+    rows = routines.fetch(
+        f"""
+        SELECT s.notices, {_COLUMNS}
+        FROM {_LOCK.name}(%(ids)s, %(queue)s, %(shapes)s, %(limit)s, statement_timestamp()) AS s
         """,
-        {"queue": queue, "shapes": db.array(shapes), "besides": db.array(besides), "limit": limit},
+        {**top_up._asdict(), "ids": db.array(ids), "shapes": db.array(top_up.shapes)},
     )
-    return list({saga.id: saga for saga in found}.values())
+    return list({row[1]: (Saga(*row[1:]), row[0] or []) for row in rows}.values())
 
 
 def by_key_hash(key_hash: UUID) -> Saga | None:
@@ -111,8 +142,10 @@ def by_ids(saga_ids: Collection[str]) -> list[Saga]:
     return _select("WHERE s.id = ANY(%(ids)s::uuid[]) ORDER BY s.id", {"ids": db.array(saga_ids)})
 
 
-def by_key_hashes(hashes: Collection[UUID]) -> list[Saga]:
-    return _select("WHERE s.key_hash = ANY(%(hashes)s::uuid[])", {"hashes": db.array(hashes)})
+def by_key_hashes(hashes: Collection[UUID]) -> dict[UUID, Saga]:
+    sql = f"SELECT key_hash, {_COLUMNS} FROM orchestrator_saga s WHERE key_hash = ANY(%(all)s)"
+    rows = db.fetch(sql, {"all": db.array(hashes)}) if hashes else []
+    return {key_hash: Saga(*row) for key_hash, *row in rows}
 
 
 # Skips through the (status, name) index, where DISTINCT would read all of it.

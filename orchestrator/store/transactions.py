@@ -1,6 +1,6 @@
 """Django's `atomic`, in as few round trips as can be: they are most of a short step's cost."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
@@ -41,7 +41,7 @@ class Transaction(Atomic):
             self.__exit__(type(error), error, error.__traceback__)
             raise
 
-    def finish(self, sql: bytes, values: tuple[str, ...], *, begin_again: bool) -> bool:
+    def finish(self, sql: bytes, values: Sequence[str], *, begin_again: bool) -> bool:
         """Run the block's last statement and, if the block is the outermost, commit.
 
         Returns whether a new transaction has begun in the same block, for other work to use.
@@ -113,9 +113,10 @@ class Series:
             self._current = None
             current.__exit__(None, None, None)
 
-    def finish(self, sql: bytes, *values: str) -> None:
+    def finish(self, sql: bytes, values: Sequence[str], *, again: bool = False) -> None:
+        """With `again`, the same step needs another transaction."""
         assert self._current is not None
-        again = self._wants_another(*self._kind)
+        again = again or self._wants_another(*self._kind)
         self._spare = self._current.finish(sql, values, begin_again=again)
 
     def keep_only_for(self, alias: str | None, timeout: float = 0.0) -> None:

@@ -1,5 +1,6 @@
 """Writing decisions: state, step rows, history and payloads go in one statement."""
 
+import time
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 from uuid import UUID
@@ -11,7 +12,8 @@ from orchestrator.core import events as e
 from orchestrator.core.effects import Keep, SideEffect
 from orchestrator.core.state import ENDED, PAUSE, Job, Mode, Op, Ref, State, bounded
 from orchestrator.core.tally import Entry
-from orchestrator.store import db
+from orchestrator.store import db, routines
+from orchestrator.store.routines import Routine
 from orchestrator.store.sagas import Saga
 
 # An undo goes ahead of any new work, whatever its saga's priority.
@@ -59,36 +61,46 @@ _TALLY_ROW = """
     SELECT max(at), json_agg(tally)::text FROM saved WHERE tally IS NOT NULL HAVING count(*) > 0
 """
 
-_CREATE = f"""
-    WITH saved AS (
+_CREATE = Routine(
+    "create",
+    "drafts json, now timestamptz",
+    returns="TABLE (id text, started float8)",
+    body=f"""
+    RETURN QUERY WITH draft AS MATERIALIZED (
+        SELECT * FROM json_to_recordset(drafts) AS d(
+            id uuid, key_hash uuid, key text, name text, version int, shape bigint, priority int,
+            status text, revision int, input text, state text, parent uuid, root uuid,
+            correlation text, wake float8, steps json, events text, tally json)
+    ), inserted AS (
         INSERT INTO orchestrator_saga (
             id, key_hash, key, name, version, shape, priority, status, revision, input, state,
             parent_id, root_id, correlation_id, created_at, updated_at, wake_at)
-        VALUES (
-            %(id)s, %(key_hash)s, %(key)s, %(name)s, %(version)s, %(shape)s, %(priority)s,
-            %(status)s, %(revision)s, %(input)s, %(state)s, %(parent)s, %(root)s, %(correlation)s,
-            statement_timestamp(), statement_timestamp(),
-            statement_timestamp() + %(wake)s::float8 * interval '1s')
-        ON CONFLICT DO NOTHING
-        RETURNING id, shape, created_at, created_at AS at, revision,
-            %(steps)s::json AS steps, %(events)s::text AS events, %(tally)s::json AS tally
-    ), steps AS ({_STEP_ROWS}), history AS ({_HISTORY_ROWS}){{tally}}
-    SELECT extract(epoch FROM created_at)::float8 FROM saved
-"""
+        SELECT id, key_hash, key, name, version, shape, priority, status, revision, input, state,
+            parent, root, correlation, now, now, now + wake * interval '1s'
+        FROM draft ON CONFLICT DO NOTHING RETURNING id
+    ), saved AS MATERIALIZED (
+        SELECT id, shape, now AS created_at, now AS at, revision, steps, events, tally
+        FROM draft WHERE (id IN (SELECT id FROM inserted)) IS TRUE  -- hashed, and so not a join
+    ), steps AS ({_STEP_ROWS}), history AS ({_HISTORY_ROWS}), tally AS ({_TALLY_ROW})
+    SELECT id::text, extract(epoch FROM now)::float8 FROM saved
+    """,
+)
 
-# Nearly every saga starts as pending, which is counted only when a worker takes it up.
-_CREATE, _CREATE_COUNTED = (_CREATE.format(tally=t) for t in ("", f", tally AS ({_TALLY_ROW})"))
-
-_SAVE = f"""
-    WITH free AS (
-        SELECT c.* FROM json_to_recordset(%(changes)s::json) AS c(
+_SAVE = Routine(
+    "save",
+    "changes json, is_locked bool",
+    returns="SETOF text",
+    body=f"""
+    RETURN QUERY WITH free AS (
+        SELECT c.* FROM json_to_recordset(changes) AS c(
             id uuid, seen int, revision int, status text, state text, failure_code text,
             lock_count int, late_signals int, now float8, wake float8, ended bool, steps json,
             events text, payloads json, tally json, failure_step text, paused bool, overdue bool)
-        WHERE %(locked)s OR (
-            SELECT NOT EXISTS (SELECT FROM orchestrator_notice n WHERE n.saga_id = c.id)
+        WHERE is_locked OR (
+            SELECT (SELECT true FROM orchestrator_notice n WHERE n.saga_id = c.id LIMIT 1) IS NULL
             FROM orchestrator_saga s WHERE s.id = c.id AND s.revision = c.seen
             FOR NO KEY UPDATE SKIP LOCKED)
+        OFFSET 0
     ), saved AS (
         UPDATE orchestrator_saga s SET
             revision = c.revision, status = c.status, state = c.state,
@@ -100,7 +112,7 @@ _SAVE = f"""
             wake_at = s.created_at + c.wake * interval '1s',
             ended_at = CASE WHEN c.ended
                 THEN coalesce(s.ended_at, s.created_at + c.now * interval '1s') END
-        FROM free c WHERE s.id = c.id AND s.revision = c.seen AND s.id = ANY(%(ids)s::uuid[])
+        FROM free c WHERE s.id = c.id AND s.revision = c.seen
         RETURNING s.id, s.shape, s.created_at, s.updated_at AS at, c.revision, c.steps, c.events,
             c.payloads, c.tally
     ), steps AS (
@@ -123,38 +135,45 @@ _SAVE = f"""
         ON CONFLICT (saga_id, name) DO UPDATE SET value = excluded.value
     )
     SELECT id::text FROM saved
-"""
+    """,
+)
 
 
-def create(change: Written, key_hash: UUID) -> bool:
-    """Insert a new saga, unless its key is taken."""
-    saga, state, tally = change.saga, change.state, change.tally()
-    rows = db.fetch(
-        _CREATE_COUNTED if tally else _CREATE,
-        {
-            "id": saga.id,
-            "key_hash": key_hash,
-            "key": saga.key,
-            "name": saga.name,
-            "version": saga.version,
-            "shape": saga.shape,
-            "priority": saga.priority,
-            "input": saga.input,
-            "parent": state.parent and state.parent.id,
-            "root": state.parent and saga.root,
-            "correlation": state.lineage.correlation if state.lineage else "",
-            "status": state.status.value,
-            "revision": state.events,
-            "state": db.as_json(state),
-            "wake": state.wake_at,
-            "steps": db.as_json(_step_rows(change)),
-            "events": db.as_json(change.events),
-            "tally": db.as_json(tally),
-        },
+def create(drafts: Sequence[tuple[Written, UUID]]) -> set[str]:
+    """Insert the new sagas whose key hashes are not taken, and return their ids."""
+    rows = routines.fetch(
+        f"SELECT * FROM {_CREATE.name}(%(drafts)s, statement_timestamp())",
+        {"drafts": db.as_json([_new_row(*draft) for draft in drafts])},
     )
     if rows:
-        saga.started = rows[0][0]
-    return bool(rows)
+        read_at = time.monotonic()
+        for change, _ in drafts:
+            change.saga.started, change.saga.read_at = rows[0][1], read_at
+    return {saga_id for saga_id, _ in rows}
+
+
+def _new_row(change: Written, key_hash: UUID) -> dict[str, Any]:
+    saga, state = change.saga, change.state
+    return {
+        "id": saga.id,
+        "key_hash": key_hash,
+        "key": saga.key,
+        "name": saga.name,
+        "version": saga.version,
+        "shape": saga.shape,
+        "priority": saga.priority,
+        "input": saga.input,
+        "parent": state.parent and state.parent.id,
+        "root": state.parent and saga.root,
+        "correlation": state.lineage.correlation if state.lineage else "",
+        "status": state.status,
+        "revision": state.events,
+        "state": state,
+        "wake": state.wake_at,
+        "steps": _step_rows(change),
+        "events": change.events,
+        "tally": change.tally() or None,
+    }
 
 
 def save(changes: Sequence[Written], *, locked: bool) -> set[str]:
@@ -165,12 +184,11 @@ def save(changes: Sequence[Written], *, locked: bool) -> set[str]:
     """
     if not changes:
         return set()
-    params = {
-        "changes": db.as_json([saga_row(change) for change in changes]),
-        "ids": db.array(change.saga.id for change in changes),
-        "locked": locked,
-    }
-    return {saga_id for (saga_id,) in db.fetch(_SAVE, params)}
+    rows = routines.fetch(
+        f"SELECT * FROM {_SAVE.name}(%(changes)s, %(locked)s)",
+        {"changes": db.as_json([saga_row(change) for change in changes]), "locked": locked},
+    )
+    return {saga_id for (saga_id,) in rows}
 
 
 def redefine(saga: Saga) -> None:

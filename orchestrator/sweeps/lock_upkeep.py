@@ -25,7 +25,7 @@ def tend_locks(*, dry_run: bool = False) -> Counter[str]:
             holders = sagas.lock(short)
             locks.serialize()
             lock_upkeep.renew(living)
-            answers = [answer for saga in holders for answer in _restore(saga)]
+            answers = [answer for saga, _ in holders for answer in _restore(saga)]
             answers += lock_manager.settle(ending=dead, revisit=unserved)
             notices.post(answers)
         dispatch(transitions.transact({saga_id for saga_id, _ in answers}))

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from orchestrator.api import starting
+from orchestrator.api import importing
 from orchestrator.management import documents
 from orchestrator.models import SagaRun
 from orchestrator.store import retention
@@ -53,7 +53,7 @@ def test_every_way_of_saving_gives_the_same_sagas(start, content):
 
 
 def test_repeats_are_harmless_and_a_dry_run_foretells_them(start, monkeypatch):
-    monkeypatch.setattr(starting, "_PER_TRANSACTION", 2)
+    monkeypatch.setattr(importing, "_PER_TRANSACTION", 2)
     (first,) = start(ONE, "--json").records
     content = f"{ONE}\n{TWO}\n{TWO}"
 

@@ -4,12 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db import transaction
-
 from orchestrator.api import selecting
 from orchestrator.authoring.codec import Json
 from orchestrator.authoring.names import checked_name
-from orchestrator.conf import options
 from orchestrator.errors import InvalidInput, KeyConflict
 from orchestrator.execution import starts
 from orchestrator.store import ids, sagas
@@ -70,22 +67,14 @@ class Batch:
                     new = stored is None and self._first[wanted.key] is wanted
                     yield Started(wanted.line, wanted.key, new, UUID(stored.id) if stored else None)
                 continue
-            start = self._definition.saga.start
-            with transaction.atomic(using=options().database):
-                runs = [start(Json(each.input), key=each.key, priority=priority) for each in batch]
+            inputs = [(each.key, Json(each.input)) for each in batch]
+            runs = self._definition.saga.start_many(inputs, priority=priority)
             for wanted, run in zip(batch, runs, strict=True):
                 yield Started(wanted.line, wanted.key, run.created, run.id)
 
     def _stored(self, batch: list[_Wanted]) -> list[sagas.Saga | None]:
-        found = sagas.by_key_hashes([ids.key_hash(self._name, wanted.key) for wanted in batch])
-        by_key = {saga.key: saga for saga in found}
-        if not any(saga.pruned for saga in found):
-            return [by_key.get(wanted.key) for wanted in batch]
-        # A pruned saga has lost its key.
-        return [
-            by_key.get(wanted.key) or sagas.by_key_hash(ids.key_hash(self._name, wanted.key))
-            for wanted in batch
-        ]
+        hashes = [ids.key_hash(self._name, wanted.key) for wanted in batch]
+        return list(map(sagas.by_key_hashes(hashes).get, hashes))
 
     def _draft(self, wanted: _Wanted) -> sagas.Saga:
         draft = starts.draft(self._definition, wanted.key, wanted.input, priority=0, deadline=None)

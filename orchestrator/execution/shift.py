@@ -1,0 +1,178 @@
+"""Claim jobs, run them and record their outcomes, for as long as they lead to more."""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+
+from orchestrator.conf import options
+from orchestrator.core import outcomes as o
+from orchestrator.core.effects import Keep
+from orchestrator.core.state import Job
+from orchestrator.core.triggers import Report
+from orchestrator.execution import batching, claiming, results, transitions
+from orchestrator.execution.attempt import Attempt
+from orchestrator.execution.change import Change
+from orchestrator.execution.dispatch import dispatch
+from orchestrator.execution.executor import Execution
+from orchestrator.running.crew import RECORDING_PATIENCE, Crew
+from orchestrator.store import db, sagas, steps
+
+logger = logging.getLogger("orchestrator")
+
+_CLAIMING_PATIENCE = 1.0
+
+Finished = list[tuple[Attempt, o.Outcome]]
+
+
+class Shift:
+    """`may_claim` gives those of a saga's jobs that are this shift's to take."""
+
+    def __init__(self, may_claim: Callable[[Change], list[Job]]) -> None:
+        self.crew = Crew[Attempt](on_timing=batching.note_timing, on_late=_report_late)
+        self.claims_end_at = 0.0
+        self.parked = False
+        self._may_claim = may_claim
+        self._latest: dict[str, Change] = {}
+        self._values: dict[str, results.Values] = {}
+        self._holder = ""
+        self._claimed_for: set[str] = set()
+        self._renewal = options().lease.total_seconds() / 4
+        self._renew_at = time.monotonic() + self._renewal
+
+    def room(self) -> batching.Room:
+        return batching.Room(self.crew.unrecorded(), parked=self.parked)
+
+    def take(self, saga_ids: Collection[str], top_up: sagas.TopUp) -> tuple[list[Change], int]:
+        """Lock sagas and claim their jobs. Also returns how many it started."""
+
+        def commit() -> list[Change]:
+            room, named = self.room(), {*saga_ids, *self._claimed_for}
+            return transitions.transact(named, lambda batch: self._claim(batch, room), top_up)
+
+        return self._claiming(commit)
+
+    def take_over(self, written: list[Change]) -> list[Change]:
+        """`take` for sagas that this process has just written."""
+        self._latest |= {change.saga.id: change for change in written}
+        reports: dict[str, list[Report]] = {change.saga.id: [] for change in written}
+        return self._claiming(lambda: self._proceed(reports, claims=True))[0]
+
+    def work(self, *, until: float = float("inf")) -> list[Change]:
+        """Wait for outcomes and record them, and keep the leases of the rest alive."""
+        db.return_pooled_connections()
+        finished = self.crew.collect(until=min(until, self._renew_at))
+        changes = self._record_all(finished) if finished else []
+        in_flight = self.crew.unrecorded()
+        if time.monotonic() >= self._renew_at:
+            _renew(in_flight)
+            self._renew_at = time.monotonic() + self._renewal
+        self._latest = {a.saga_id: self._latest[a.saga_id] for a in in_flight}
+        self._values = {a.saga_id: a.values for a in in_flight}
+        return changes
+
+    def _claiming(self, commit: Callable[[], list[Change]]) -> tuple[list[Change], int]:
+        self._new_round()
+        try:
+            changes = db.patiently(commit, seconds=_CLAIMING_PATIENCE)
+        except db.OUTAGES:
+            if not self._claimed_for:
+                raise
+            changes = db.patiently(commit, seconds=RECORDING_PATIENCE)
+        return changes, self._start(changes)
+
+    def _record_all(self, finished: Finished) -> list[Change]:
+        """If one outcome cannot be recorded, that must not cost the others theirs."""
+        try:
+            return self._record(finished)
+        except db.OUTAGES:
+            raise
+        except Exception:
+            if len(finished) > 1:
+                return [change for one in finished for change in self._record_all([one])]
+            logger.exception("An outcome in saga %s cannot be recorded.", finished[0][0].saga.id)
+            return []
+
+    def _record(self, finished: Finished) -> list[Change]:
+        reports: dict[str, list[Report]] = {}
+        for attempt, outcome in finished:
+            reports.setdefault(attempt.saga_id, []).append(_report(attempt, outcome))
+        self._new_round()
+        # What was handed back is for other workers, or it would only wait here again.
+        claims = not any(isinstance(outcome, o.Unreached) for _, outcome in finished)
+        changes = db.patiently(
+            lambda: self._proceed(reports, claims=claims), seconds=RECORDING_PATIENCE
+        )
+        self._start(changes)
+        return changes
+
+    def _proceed(self, reports: dict[str, list[Report]], *, claims: bool) -> list[Change]:
+        room = self.room()
+
+        def steer(batch: list[Change]) -> None:
+            for change in batch:
+                for report in reports.get(change.saga.id, ()):
+                    change.apply(report)
+            if claims and time.monotonic() < self.claims_end_at:
+                self._claim(batch, room)
+
+        previous = [self._latest[saga_id] for saga_id in reports]
+        return transitions.proceed(previous, steer, also=self._claimed_for - reports.keys())
+
+    def _claim(self, batch: list[Change], room: batching.Room) -> None:
+        ready = [(change, job) for change in batch for job in self._may_claim(change)]
+        self._claimed_for |= claiming.claim(batch, ready, room, self._holder)
+
+    def _new_round(self) -> None:
+        self._holder = secrets.token_urlsafe(9)
+        # If a commit's reply is lost, the next try must find the claims that it may have made.
+        self._claimed_for = set()
+
+    def _start(self, changes: list[Change]) -> int:
+        """Run the claims that committed."""
+        attempts: list[Attempt] = []
+        for change in changes:
+            saga_id = change.saga.id
+            self._latest[saga_id] = change
+            if (values := self._values.get(saga_id)) is None:
+                values = self._values[saga_id] = results.Values(saga_id)
+            for effect in change.effects:
+                if isinstance(effect, Keep):
+                    values.known[effect.name] = effect.value
+            for job in change.state.jobs.values():
+                if job.holder == self._holder:
+                    attempts.append(Execution(change, job, values))
+        with suppress(*db.OUTAGES):
+            results.fetch((a.values, name) for a in attempts for name in a.likely_payloads())
+        self.crew.start(attempts)
+        return len(attempts)
+
+
+def _renew(attempts: list[Attempt]) -> None:
+    if leases := [(a.saga_id, a.job.ref.id, a.job.holder or "") for a in attempts]:
+        with suppress(*db.OUTAGES):
+            db.patiently(lambda: steps.renew(leases), seconds=0)
+
+
+def _report(attempt: Attempt, outcome: o.Outcome) -> Report:
+    return Report(attempt.job.ref, attempt.job.holder or "", outcome, attempt.took)
+
+
+def _report_late(attempt: Attempt, outcome: o.Outcome) -> None:
+    """Record the success of an attempt that was given up as timed out."""
+    if not isinstance(outcome, o.Done | o.Unstorable):
+        return
+    steer = transitions.applying(attempt.saga.id, _report(attempt, outcome))
+    try:
+        dispatch(
+            db.patiently(
+                lambda: transitions.transact([attempt.saga.id], steer), seconds=RECORDING_PATIENCE
+            )
+        )
+    except Exception:
+        logger.critical(
+            "The late success of %s could not be recorded.",
+            attempt.key(attempt.job.ref),
+            exc_info=True,
+        )

@@ -1,0 +1,59 @@
+"""The statements that run for every saga, as PL/pgSQL functions.
+
+Planning one takes longer than running it. Postgres keeps a function's plans for as long as its
+connection lasts, and unlike a prepared statement, a function works behind any pooler.
+"""
+
+from hashlib import blake2b
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from django.db import ProgrammingError
+from psycopg.errors import UndefinedFunction
+
+from orchestrator.conf import options
+from orchestrator.store import db
+
+# A plan made while the tables are small must still suit them when they are large.
+_BY_INDEX = """
+    SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
+    SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
+"""
+
+_known: list["Routine"] = []
+
+
+class Routine:
+    """Its name includes a hash of its text, so two releases can run side by side."""
+
+    def __init__(self, name: str, parameters: str, *, returns: str, body: str) -> None:
+        self._text = (
+            f"({parameters}) RETURNS {returns} LANGUAGE plpgsql {_BY_INDEX} "
+            f"AS $body$ #variable_conflict use_column\nBEGIN {body}; END $body$"
+        )
+        self.name = f"orchestrator_{name}_{blake2b(self._text.encode(), digest_size=4).hexdigest()}"
+        _known.append(self)
+
+    def install(self) -> None:
+        if db.fetch("SELECT to_regproc(%(name)s) IS NULL", {"name": self.name})[0][0]:
+            db.run(f"CREATE FUNCTION {self.name}{self._text}")
+
+
+def fetch(sql: str, params: dict[str, Any]) -> list[Any]:
+    """Run a query that calls a routine."""
+    try:
+        return db.fetch(sql, params)
+    except ProgrammingError as error:
+        if not isinstance(error.__cause__, UndefinedFunction):
+            raise
+        raise ImproperlyConfigured(
+            f"The database {options().database!r} is not set up for this release of the saga "
+            f"engine. Run: manage.py migrate --database {options().database}"
+        ) from error
+
+
+def install(*, using: str, **signal_arguments: object) -> None:
+    """For `post_migrate`."""
+    if using == options().saga_database and db.is_postgres(using):
+        for routine in _known:
+            routine.install()

@@ -1,0 +1,119 @@
+"""`start_many` and inline runs. No worker runs here unless a test starts one."""
+
+from datetime import timedelta
+
+import pytest
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
+
+from orchestrator import InvalidInput, KeyConflict, WrongTransaction
+from orchestrator.models import OutboxMessage, SagaRun
+from tests.faults.tools import DONE, UNDONE, spent
+from tests.lab.sagas import Checkout, Local
+from tests.lab.script import Script, calls, effects, open_gate
+from tests.lab.tools import finish
+from tests.lab.tuning import settings_env
+from tests.support import wait_until
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+AMPLE = timedelta(seconds=30)
+
+
+def test_a_start_is_one_statement():
+    with CaptureQueriesContext(connection) as queries:
+        Local.start(Script(), key="k")
+
+    assert len(queries) == 1
+
+
+def test_many_starts_keep_their_order_and_find_earlier_ones():
+    first = Local.start(Script(), key="k7")
+
+    with CaptureQueriesContext(connection) as queries:
+        runs = Local.start_many((f"k{n % 1100}", Script()) for n in range(1101))
+
+    assert [run.key for run in runs] == [f"k{n % 1100}" for n in range(1101)]
+    assert [n for n, run in enumerate(runs) if not run.created] == [7, 1100]
+    assert (runs[7].id, runs[1100].id) == (first.id, runs[0].id)
+    assert SagaRun.objects.count() == 1100
+    assert len(queries) < 10
+
+
+@pytest.mark.parametrize(
+    ("last", "error", "message"),
+    [
+        (("k0", Script(locks=["other"])), KeyConflict, "'k0'"),
+        (("bad", 42), InvalidInput, "The input for the key 'bad'"),
+        ("key", InvalidInput, "pairs of a key and an input"),
+    ],
+)
+def test_one_bad_start_among_many_stores_none(last, error, message):
+    with pytest.raises(error, match=message):
+        Local.start_many([*((f"k{n}", Script()) for n in range(600)), last])
+
+    assert not SagaRun.objects.exists()
+
+
+def test_many_starts_follow_another_databases_transaction():
+    with transaction.atomic(using="inventory"):
+        runs = Local.start_many({"a": Script(), "b": Script()}, using="inventory")
+        assert (OutboxMessage.objects.using("inventory").count(), SagaRun.objects.count()) == (2, 0)
+        with pytest.raises(WrongTransaction):
+            runs[1].wait(0)
+
+    assert SagaRun.objects.count() == 2
+
+
+@pytest.mark.parametrize(
+    ("does", "status", "expected"),
+    [("apply", "completed", DONE), ("reject", "compensated", UNDONE)],
+)
+def test_an_inline_run_needs_no_worker(does, status, expected):
+    run = Local.start(Script({"c": [does]}), key="k", inline=AMPLE)
+
+    assert (run.status, effects("k")) == (status, expected)
+    assert finish(run).status == status
+    assert not Local.start(Script({"c": [does]}), key="k", inline=AMPLE).created
+
+
+def test_an_inline_run_waits_for_the_commit_and_a_rollback_runs_nothing():
+    with transaction.atomic():
+        Checkout.start(Script(), key="rolled-back", inline=AMPLE)
+        transaction.set_rollback(True)
+    with transaction.atomic():
+        run = Checkout.start(Script(), key="k", inline=AMPLE)
+        assert (run.status, calls("k")) == ("pending", [])
+
+    assert (run.status, calls("rolled-back")) == ("completed", [])
+
+
+def test_an_inline_run_does_not_overtake_a_cancel():
+    with transaction.atomic():
+        run = Local.start(Script(), key="k", inline=AMPLE)
+        run.cancel()
+
+    assert (run.status, calls("k")) == ("compensated", [])
+
+
+def test_workers_take_over_what_the_caller_has_no_time_for(start_worker):
+    slow = Local.start(Script({"a": ["wait:go apply"]}), key="k", inline=timedelta(seconds=0.3))
+    assert slow.status in ("pending", "running")
+    open_gate("go")
+    wait_until(lambda: "succeeded" in [entry.kind for entry in slow.history()])
+    retried = Local.start(Script({"a": ["again:0.2", "apply"]}), key="r", inline=AMPLE)
+    assert (effects("k"), effects("r")) == (["a"], [])
+
+    start_worker(concurrency=1, env=settings_env())
+
+    assert (finish(slow).status, effects("k"), spent(slow)) == ("completed", DONE, [])
+    assert (finish(retried).status, effects("r")) == ("completed", DONE)
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [({"inline": 2}, InvalidInput), ({"inline": AMPLE, "using": "inventory"}, WrongTransaction)],
+)
+def test_an_inline_run_that_cannot_be_is_refused(options, error):
+    with pytest.raises(error, match="inline"):
+        Local.start(Script(), key="k", **options)

@@ -1,15 +1,18 @@
 """Receiving, reserving, selling, restocking and writing off stock.
 
-Each function takes the same number of queries for one line or a thousand.
+Each function takes the same number of queries for one line or a thousand. Those named `_each` do
+so for any number of orders, and return a refusal in the place of an order that they left untouched.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 from uuid import UUID
 
 from django.db import transaction
 
+from inventory.locking import Holdings, lock_items, save_items
 from inventory.models import (
     Delivery,
     DeliveryLine,
@@ -21,11 +24,20 @@ from inventory.models import (
 )
 from orchestrator import Rejected
 
+T = TypeVar("T")
+
 DATABASE = "inventory"
 SHORTAGES_NAMED = 5
 
 Quantities = Mapping[str, int]
 """Units by stock code. Codes are compared without case."""
+
+
+@dataclass(frozen=True)
+class Request:
+    order_number: str
+    quantities: Quantities
+    saga_id: UUID | None = None
 
 
 @dataclass(frozen=True)
@@ -41,7 +53,7 @@ def receive(deliveries: Mapping[str, Quantities]) -> int:
     codes = sorted({code for quantities in goods.values() for code in quantities})
     StockItem.objects.bulk_create((StockItem(code=code) for code in codes), ignore_conflicts=True)
     # Locked before looking, so that the second of two equal deliveries sees the first.
-    items = _lock(codes)
+    items = lock_items(codes)
     known = set(Delivery.objects.filter(reference__in=goods).values_list("reference", flat=True))
     new = Delivery.objects.bulk_create(
         Delivery(reference=reference)
@@ -55,45 +67,76 @@ def receive(deliveries: Mapping[str, Quantities]) -> int:
     )
     for line in lines:
         items[line.item_id].on_hand += line.quantity
-    _save(items.values())
+    save_items(items.values())
     return len(new)
 
 
-@transaction.atomic(using=DATABASE)
-def reserve(order_number: str, quantities: Quantities, *, saga_id: UUID | None = None) -> Reserved:
-    """Hold all of the goods for an order, or none."""
-    wanted = _by_code(quantities)
-    items = _lock(wanted)
-    _refuse_shortages(wanted, items)
-    for code, quantity in wanted.items():
-        items[code].reserved += quantity
-    _save(items.values())
-    reservation = Reservation.objects.create(order_number=order_number, pending_for=saga_id)
+@transaction.atomic(using=DATABASE, savepoint=False)
+def reserve_each(requests: Sequence[Request]) -> list[Reserved | Rejected]:
+    """Hold all of the goods for each order, or none. Earlier orders are served first."""
+    items = lock_items({code.upper() for request in requests for code in request.quantities})
+    answers: list[Reservation | Rejected] = []
+    granted: list[tuple[Reservation, Counter[str]]] = []
+    for request in requests:
+        try:
+            wanted = _by_code(request.quantities)
+            _refuse_shortages(wanted, items)
+        except Rejected as refusal:
+            answers.append(refusal)
+            continue
+        for code, quantity in wanted.items():
+            items[code].reserved += quantity
+        reservation = Reservation(order_number=request.order_number, pending_for=request.saga_id)
+        answers.append(reservation)
+        granted.append((reservation, wanted))
+    save_items(items[code] for code in {code for _, wanted in granted for code in wanted})
+    Reservation.objects.bulk_create(reservation for reservation, _ in granted)
     ReservationLine.objects.bulk_create(
-        ReservationLine(reservation=reservation, item_id=code, quantity=quantity)
+        ReservationLine(reservation_id=reservation.pk, item_id=code, quantity=quantity)
+        for reservation, wanted in granted
         for code, quantity in wanted.items()
     )
-    return Reserved(reservation.pk, wanted.total())
+    return [
+        answer if isinstance(answer, Rejected) else Reserved(answer.pk, sum(r.quantities.values()))
+        for answer, r in zip(answers, requests, strict=True)
+    ]
 
 
-@transaction.atomic(using=DATABASE)
+def reserve(order_number: str, quantities: Quantities, *, saga_id: UUID | None = None) -> Reserved:
+    return _only(reserve_each([Request(order_number, quantities, saga_id)]))
+
+
+@transaction.atomic(using=DATABASE, savepoint=False)
 def release(*reservation_ids: int) -> None:
     """Make held goods available again. Reservations that are no longer held stay as they are."""
-    _close(reservation_ids, Reservation.Status.RELEASED)
+    Holdings(reservation_ids).close(reservation_ids, Reservation.Status.RELEASED)
 
 
-@transaction.atomic(using=DATABASE)
+@transaction.atomic(using=DATABASE, savepoint=False)
+def commit_each(reservation_ids: Sequence[int]) -> list[Rejected | None]:
+    """Take each reservation's goods off the shelves for good: all, or none if any are missing."""
+    holdings = Holdings(reservation_ids)
+    refusals = [
+        holdings.refusal_if_released(each) or _refusal_if_any(holdings.missing(each))
+        for each in reservation_ids
+    ]
+    complete = (each for each, no in zip(reservation_ids, refusals, strict=True) if no is None)
+    holdings.close(complete, Reservation.Status.COMMITTED)
+    return refusals
+
+
 def commit(reservation_id: int) -> None:
-    """Take the held goods off the shelves for good: all of them, or none if any are missing."""
-    if missing := _commit(reservation_id):
-        named = _listed([f"{units} of {code}" for code, units in missing.items()])
-        raise Rejected("stock_missing", f"Not on the shelf: {named}.")
+    _only(commit_each([reservation_id]))
 
 
 @transaction.atomic(using=DATABASE)
 def commit_found(reservation_id: int) -> dict[str, int]:
     """Take what there is of the held goods. Returns the units that are missing."""
-    return _commit(reservation_id)
+    holdings = Holdings([reservation_id])
+    if refusal := holdings.refusal_if_released(reservation_id):
+        raise refusal
+    holdings.close([reservation_id], Reservation.Status.COMMITTED)
+    return holdings.missing(reservation_id)
 
 
 @transaction.atomic(using=DATABASE)
@@ -112,10 +155,10 @@ def require_available(quantities: Quantities) -> None:
 def restock(order_number: str, quantities: Quantities) -> None:
     """Put goods that were sold to an order back on the shelves."""
     goods = _by_code(quantities)
-    items = _lock(goods)
+    items = lock_items(goods)
     for code, quantity in goods.items():
         items[code].on_hand += quantity
-    _save(items.values())
+    save_items(items.values())
     Restock.objects.bulk_create(
         Restock(order_number=order_number, item_id=code, quantity=quantity)
         for code, quantity in goods.items()
@@ -129,7 +172,7 @@ def write_off(reference: str, quantities: Quantities) -> None:
     Free stock bears the loss first, and then the newest reservations.
     """
     lost = _by_code(quantities)
-    items = _lock(lost)
+    items = lock_items(lost)
     if WriteOff.objects.filter(reference=reference).exists():
         return
     for code, quantity in lost.items():
@@ -148,36 +191,22 @@ def write_off(reference: str, quantities: Quantities) -> None:
         line.missing += short
         item.reserved -= short
     ReservationLine.objects.bulk_update(lines, ["quantity", "missing"])
-    _save(items.values())
+    save_items(items.values())
     WriteOff.objects.bulk_create(
         WriteOff(reference=reference, item_id=code, quantity=quantity)
         for code, quantity in lost.items()
     )
 
 
-def _commit(reservation_id: int) -> dict[str, int]:
-    lines = _close([reservation_id], Reservation.Status.COMMITTED)
-    if Reservation.objects.get(pk=reservation_id).status != Reservation.Status.COMMITTED:
-        raise Rejected("reservation_released", f"Reservation {reservation_id} was released.")
-    return {code: missing for code, _, missing in sorted(lines) if missing}
+def _only(answers: Sequence[T | Rejected]) -> T:
+    if isinstance(answer := answers[0], Rejected):
+        raise answer
+    return answer
 
 
-def _close(
-    reservation_ids: Iterable[int], status: Reservation.Status
-) -> list[tuple[str, int, int]]:
-    held = Reservation.objects.filter(pk__in=reservation_ids, status=Reservation.Status.HELD)
-    ids = list(held.select_for_update().order_by("pk").values_list("pk", flat=True))
-    held_lines = ReservationLine.objects.filter(reservation__in=ids)
-    # The lines are read under their items' locks, since a write-off changes them under those.
-    items = _lock(held_lines.values_list("item", flat=True))
-    lines = list(held_lines.values_list("item", "quantity", "missing"))
-    for code, quantity, _ in lines:
-        items[code].reserved -= quantity
-        if status == Reservation.Status.COMMITTED:
-            items[code].on_hand -= quantity
-    _save(items.values())
-    Reservation.objects.filter(pk__in=ids).update(status=status, pending_for=None)
-    return lines
+def _refusal_if_any(missing: Quantities) -> Rejected | None:
+    named = _listed([f"{units} of {code}" for code, units in missing.items()])
+    return Rejected("stock_missing", f"Not on the shelf: {named}.") if missing else None
 
 
 def _by_code(quantities: Quantities) -> Counter[str]:
@@ -187,19 +216,6 @@ def _by_code(quantities: Quantities) -> Counter[str]:
             raise Rejected("invalid_quantity", f"{quantity} of {code}: it must be at least 1.")
         merged[code.upper()] += quantity
     return merged
-
-
-def _lock(codes: Iterable[str]) -> dict[str, StockItem]:
-    # Everyone locks in code order. In line order, two orders that share two codes deadlock.
-    items = StockItem.objects.filter(code__in=codes).order_by("code")
-    return {item.code: item for item in items.select_for_update(no_key=True)}
-
-
-def _save(items: Iterable[StockItem]) -> None:
-    # An upsert of rows that are already locked: bulk_update's CASE is quadratic in the lines.
-    StockItem.objects.bulk_create(
-        items, update_conflicts=True, unique_fields=["code"], update_fields=["on_hand", "reserved"]
-    )
 
 
 def _refuse_shortages(wanted: Quantities, items: Mapping[str, StockItem]) -> None:

@@ -96,6 +96,52 @@ def test_the_number_of_queries_does_not_grow_with_the_lines():
     assert queries(1) == queries(1000)
 
 
+def test_the_number_of_queries_does_not_grow_with_the_orders():
+    stock.receive({"note": {"A": 100}})
+
+    def queries(orders):
+        requests = [stock.Request(str(number), {"A": 1}) for number in range(orders)]
+        with CaptureQueriesContext(connections["inventory"]) as captured:
+            stock.release(*(each.reservation_id for each in stock.reserve_each(requests)))
+            stock.commit_each([each.reservation_id for each in stock.reserve_each(requests)])
+        return len(captured)
+
+    assert queries(1) == queries(50)
+
+
+def test_orders_reserved_together_are_served_in_turn_and_refused_alone():
+    stock.receive({"note": {"A": 3, "B": 5}})
+    goods = [{"A": 2}, {"B": 1, "A": 2}, {"B": 0}, {"a": 1, "B": 2}, {}]
+
+    first, short, invalid, last, empty = stock.reserve_each(
+        [stock.Request(str(number), each) for number, each in enumerate(goods)]
+    )
+
+    assert (first.units, last.units, empty.units) == (2, 3, 0)
+    assert (short.code, invalid.code) == ("out_of_stock", "invalid_quantity")
+    assert "A (2 wanted, 1 available)" in short.message
+    assert shelves() == {"A": (3, 3), "B": (5, 2)}
+    assert dict(Reservation.objects.values_list("order_number", "pk")) == {
+        "0": first.reservation_id,
+        "3": last.reservation_id,
+        "4": empty.reservation_id,
+    }
+
+
+def test_a_commit_that_is_refused_among_others_writes_nothing():
+    stock.receive({"note": {"A": 3, "B": 3}})
+    whole, short, released = (stock.reserve(n, {"A": 1, "B": 1}).reservation_id for n in "123")
+    stock.release(released)
+    stock.write_off("count", {"A": 2})
+
+    answers = stock.commit_each([short, whole, released, whole])
+
+    codes = [refusal and refusal.code for refusal in answers]
+    assert codes == ["stock_missing", None, "reservation_released", None]
+    assert shelves() == {"A": (0, 0), "B": (2, 1)}
+    assert Reservation.objects.get(pk=short).status == "held"
+
+
 def test_concurrent_orders_with_shuffled_lines_neither_deadlock_nor_oversell():
     codes = [f"C{n}" for n in range(30)]
     stock.receive({"note": dict.fromkeys(codes, 25)})

@@ -1,23 +1,18 @@
 """Calls through the `stripe` library, and what each way of failing means to a saga."""
 
 import logging
-import os
 import time
 from collections.abc import Callable
 from datetime import timedelta
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import requests
 import stripe
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from requests.adapters import HTTPAdapter
-from urllib3 import Timeout
-from urllib3.exceptions import ConnectTimeoutError, MaxRetryError
 
 from orchestrator import GiveUp, Rejected, TryAgain
 from payment.gateway import API_KEY as STAND_IN_KEY
+from payment.transport import NeverConnected, Transport
 
 T = TypeVar("T")
 
@@ -67,18 +62,15 @@ class Gateway:
         self._wrote = False
         #: Whether the gateway has answered a call with an error that it had saved under the key.
         self.replayed = False
-        self._session = requests.Session()
         if key := getattr(settings, "STRIPE_API_KEY", None):
             self._key, self._address = key, stripe.DEFAULT_API_BASE
         elif url := getattr(settings, "GATEWAY_URL", None):
             self._key, self._address = STAND_IN_KEY, url.rstrip("/")
-            self._session.trust_env = False  # A proxy cannot reach this machine's loopback.
         else:
             raise ImproperlyConfigured(
                 "Set GATEWAY_URL to the address of `python -m payment.gateway`, "
                 "or STRIPE_API_KEY to use Stripe."
             )
-        self._session.mount(self._address, _connections(os.getpid()))
 
     def write(self, request: Callable[[stripe.StripeClient], T]) -> T:
         return self._call(request, writes=True)
@@ -109,20 +101,14 @@ class Gateway:
         return limit if self._deadline is None else min(limit, self._deadline - time.monotonic())
 
     def _client(self, timeout: float) -> stripe.StripeClient:
-        # A plain number would be allowed once for connecting and again for the reply.
-        total: Any = Timeout(total=timeout)
+        # A proxy cannot reach the stand-in, which is on this machine's loopback.
+        transport = Transport(self._address, timeout, direct=self._key == STAND_IN_KEY)
         return stripe.StripeClient(
             self._key,
             base_addresses={"api": self._address},
             max_network_retries=0,
-            http_client=stripe.RequestsClient(timeout=total, session=self._session),
+            http_client=transport,
         )
-
-
-@cache
-def _connections(pid: int) -> HTTPAdapter:
-    # Threads may share a pool, but a forked worker must not share its parent's sockets.
-    return HTTPAdapter(pool_maxsize=64)
 
 
 def decline(error: stripe.ErrorObject | stripe.PaymentIntent.LastPaymentError) -> Rejected:
@@ -137,9 +123,9 @@ _STATE_ERRORS = {"payment_intent_unexpected_state", "charge_expired_for_capture"
 def _translate(error: stripe.StripeError) -> Exception:
     # Only the text of a refusal is passed on: other messages can quote the key or a whole reply.
     status = error.http_status
+    if isinstance(error, NeverConnected):
+        return NotAccepted("The gateway could not be reached.")
     if isinstance(error, stripe.APIConnectionError):
-        if _never_connected(error):
-            return NotAccepted("The gateway could not be reached.")
         return InDoubt(f"The gateway did not reply ({type(error.__cause__).__name__}).")
     if isinstance(error, stripe.RateLimitError):
         return NotAccepted("The gateway is limiting requests.")
@@ -166,10 +152,3 @@ def _translate(error: stripe.StripeError) -> Exception:
         if error.param in ("amount", "amount_to_capture"):
             return Rejected("invalid_amount", error.user_message or "")
     return InDoubt(answer)
-
-
-def _never_connected(error: stripe.APIConnectionError) -> bool:
-    cause = error.__cause__
-    inner = cause.args[0] if cause is not None and cause.args else None
-    # urllib3 files a refused connection and a failed name lookup under ConnectTimeoutError too.
-    return isinstance(inner, MaxRetryError) and isinstance(inner.reason, ConnectTimeoutError)

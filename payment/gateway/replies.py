@@ -1,8 +1,7 @@
 """Replies, and errors in the shape that Stripe gives them."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 Json = dict[str, Any]
@@ -12,11 +11,17 @@ Json = dict[str, Any]
 class Reply:
     status: int
     body: bytes
-    headers: Mapping[str, str] = field(default_factory=dict)
+    replayed: bool = False
 
     @classmethod
     def ok(cls, content: Json) -> "Reply":
-        return cls(200, json.dumps(content).encode())
+        return cls(200, json.dumps(content, separators=(",", ":")).encode())
+
+    @property
+    def headers(self) -> dict[str, str]:
+        # A 500 is saved under its key, so Stripe tells clients not to bother repeating it.
+        headers = {"Stripe-Should-Retry": "false"} if self.status == 500 else {}
+        return headers | {"Idempotent-Replayed": "true"} if self.replayed else headers
 
 
 class ApiError(Exception):
@@ -28,9 +33,7 @@ class ApiError(Exception):
         self.content = {"type": type, "message": message, **details}
 
     def reply(self) -> Reply:
-        # A 500 is saved under its key, so Stripe tells clients not to bother repeating it.
-        headers = {"Stripe-Should-Retry": "false"} if self.status == 500 else {}
-        return Reply(self.status, json.dumps({"error": self.content}).encode(), headers)
+        return Reply(self.status, json.dumps({"error": self.content}).encode())
 
 
 def missing(kind: str, id: str, *, param: str, status: int = 400) -> ApiError:

@@ -1,6 +1,7 @@
 """Each step's own behaviour, and its races."""
 
 import logging
+import socket
 import traceback
 from datetime import timedelta
 
@@ -248,6 +249,17 @@ def test_an_api_key_sends_calls_to_the_librarys_own_address(gateway, settings, m
         intend()
     settings.STRIPE_API_KEY = API_KEY
     assert pay().pence == 1000
+
+
+def test_calls_with_an_api_key_go_through_the_environments_proxy(gateway, settings, monkeypatch):
+    settings.STRIPE_API_KEY = "sk_test_wrong"
+    monkeypatch.setenv("http_proxy", gateway.url)
+    monkeypatch.setenv("no_proxy", "")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setattr(stripe, "DEFAULT_API_BASE", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        with pytest.raises(TryAgain, match="refused the API key"):
+            intend()
 
 
 def test_a_missing_address_names_the_settings(settings):

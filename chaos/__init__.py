@@ -1,0 +1,1 @@
+"""Runs the reference shop under faults, then checks its books. See docs/chaos.md."""

@@ -27,6 +27,7 @@ def wreck(launcher):
                 scene,
                 [sys.executable, "-m", "tests.lab.crashing", scene, fault],
                 env=settings_env(),
+                forked=True,
             )
             for scene in scenes
             for fault in FAULTS

@@ -6,6 +6,7 @@ import sys
 from orchestrator.local import Process
 from tests.support import cleaning
 from tests.support.environment import ROOT, subprocess_env
+from tests.support.forking import ForkedProcess
 
 CELERY = (sys.executable, "-m", "celery", "--quiet", "--app=sagas_project.celery:app")
 ALL_QUEUES = ("celery", "inventory", "payment", "shipping")
@@ -27,6 +28,10 @@ class ReadyProcess(Process):
         return self
 
 
+class ReadyFork(ReadyProcess, ForkedProcess):
+    pass
+
+
 class Launcher:
     """Starts processes, with `env` laid over the test environment, and kills them on leaving."""
 
@@ -45,12 +50,16 @@ class Launcher:
         if self.outlived_a_test:
             cleaning.forget_sweeps()
 
-    def process(self, name, argv, *, env=None, ready=""):
+    def process(self, name, argv, *, env=None, ready="", forked=False):
+        """`forked` takes a `python -m` program from the fork server, which is far cheaper."""
         name = f"{name}-{next(_numbers)}"
         log = self.directory / f"{name}.log"
+        # An interpreter reads its own variables only as it starts.
+        forked = forked and not any(variable.startswith("PYTHON") for variable in env or {})
         # A killed worker cannot remove its own temporary files.
         env = subprocess_env({"TMPDIR": str(self.directory), **(env or {})})
-        process = ReadyProcess(name, argv, env=env, log=log, cwd=ROOT, ready=ready)
+        kind = ReadyFork if forked else ReadyProcess
+        process = kind(name, argv, env=env, log=log, cwd=ROOT, ready=ready)
         self.processes.append(process)
         return process.start()
 
@@ -69,11 +78,11 @@ class Launcher:
             *args,
         ]
         _with_workers.add(self)
-        return self.process("worker", argv, env=env, ready="@localhost ready.")
+        return self.process("worker", argv, env=env, ready="@localhost ready.", forked=True)
 
     def beat(self, env=None):
         argv = [*CELERY, "beat", "--loglevel=INFO"]
-        return self.process("beat", argv, env=env, ready="beat: Starting...")
+        return self.process("beat", argv, env=env, ready="beat: Starting...", forked=True)
 
 
 def end_test(services):

@@ -61,7 +61,7 @@ def receive(deliveries: Mapping[str, Quantities]) -> int:
         if quantities and reference not in known
     )
     lines = DeliveryLine.objects.bulk_create(
-        DeliveryLine(delivery=delivery, item_id=code, quantity=quantity)
+        DeliveryLine(delivery_id=delivery.pk, item_id=code, quantity=quantity)
         for delivery in new
         for code, quantity in goods[delivery.reference].items()
     )

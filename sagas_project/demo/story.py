@@ -25,6 +25,7 @@ from shipping.models import Shipment
 
 STOPPED = (Status.COMPLETED, Status.COMPENSATED, Status.FAILED, Status.COMPENSATION_FAILED)
 POLL_SECONDS = 0.1
+ORDERS_POLLED_PER_SECOND = 10_000  # Each look counts them all.
 SAMPLE_CODE = "SAMPLE"
 
 
@@ -81,7 +82,7 @@ def _watch(shop: Shop, total: int, options: Options, console: Console) -> None:
     with Progress(*columns, console=console) as progress:
         bar = progress.add_task("Orders", total=total)
         while stopped < total:
-            time.sleep(POLL_SECONDS)
+            time.sleep(max(POLL_SECONDS, total / ORDERS_POLLED_PER_SECOND))
             shop.check_alive()
             counts = (OrderFlow if options.choreography else PlaceOrder).counts()
             if (now_stopped := sum(counts[status] for status in STOPPED)) > stopped:

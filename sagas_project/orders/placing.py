@@ -1,9 +1,10 @@
 """Taking orders: one cart, or a whole file's worth."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import islice
 
 from django.db import transaction
 from django.utils.timezone import is_naive
@@ -16,6 +17,8 @@ from sagas_project.orders.models import Order, OrderLine
 from sagas_project.orders.sagas import Checkout, PayByTransfer, PlaceOrder
 from sagas_project.orders.subscribers import OrderFlow
 from shop_events import OrderCreated, OrderWithdrawn, order_key
+
+CARTS_AT_ONCE = 500
 
 
 class OrderConflict(InvalidCart):
@@ -42,47 +45,80 @@ def place_order(
         raise InvalidCart(f"order {cart.number} is choreographed, so it must be paid by card")
     if dispatch_at is not None and is_naive(dispatch_at):
         raise InvalidCart(f"the dispatch time {dispatch_at} has no time zone")
-    if cart.total_pence < 0:
-        raise InvalidCart(f"order {cart.number} comes to {pounds(cart.total_pence)}, a credit")
-    terms = {
-        "fingerprint": cart.fingerprint,
-        "by_transfer": by_transfer and cart.total_pence > 0,
-        "dispatch_at": dispatch_at,
-    }
-    order, created = Order.objects.get_or_create(
-        number=cart.number,
-        defaults={
-            "customer": cart.customer,
-            "country": cart.country,
-            "total_pence": cart.total_pence,
-            "choreographed": choreographed,
-            **terms,
-        },
+    by_transfer = by_transfer and cart.total_pence > 0
+    new = _place(
+        [cart], choreographed=choreographed, by_transfer=by_transfer, dispatch_at=dispatch_at
     )
-    if not created:
-        if any(getattr(order, name) != value for name, value in terms.items()):
-            raise OrderConflict(cart.number)
-        return False
+    return bool(new)
+
+
+def _place(
+    carts: Sequence[Cart],
+    *,
+    choreographed: bool,
+    by_transfer: bool = False,
+    dispatch_at: datetime | None = None,
+) -> int:
+    """In a transaction of the caller's. Returns how many were new."""
+    terms = {"by_transfer": by_transfer, "dispatch_at": dispatch_at}
+    new = _write_orders(carts, terms, choreographed=choreographed)
     OrderLine.objects.bulk_create(
         OrderLine(
-            order=order,
+            order_id=order.pk,
             code=line.code.upper(),
             description=line.description,
             quantity=line.quantity,
             unit_price=line.unit_price,
             is_fee=line.is_fee,
         )
+        for order, cart in new.items()
         for line in cart.lines
     )
     if choreographed:
-        lifecycle.take_up(cart.number, None)
-        event = OrderCreated(cart.number, cart.country, cart.goods, cart.total_pence)
-        publish(event, key=saga_key(cart.number))
-        return True
-    run = _saga_for(order).start(checkout(cart, dispatch_at), key=saga_key(cart.number))
-    order.saga_id = order.pending_for = run.id
-    order.save(update_fields=["saga_id", "pending_for"])
-    return True
+        for cart in new.values():
+            lifecycle.take_up(cart.number, None)
+            event = OrderCreated(cart.number, cart.country, cart.goods, cart.total_pence)
+            publish(event, key=saga_key(cart.number))
+        return len(new)
+    for order, cart in new.items():
+        run = _saga_for(order).start(checkout(cart, dispatch_at), key=saga_key(cart.number))
+        order.saga_id = order.pending_for = run.id
+    # An upsert, since bulk_update's CASE is quadratic in the orders.
+    Order.objects.bulk_create(
+        new, update_conflicts=True, unique_fields=["id"], update_fields=["saga_id", "pending_for"]
+    )
+    return len(new)
+
+
+def _write_orders(
+    carts: Sequence[Cart], terms: Mapping[str, object], *, choreographed: bool
+) -> dict[Order, Cart]:
+    """Those that had not been placed before."""
+    drafts = [_draft(cart, choreographed=choreographed, **terms) for cart in carts]
+    Order.objects.bulk_create(drafts, ignore_conflicts=True)
+    stored = Order.objects.in_bulk([cart.number for cart in carts], field_name="number")
+    new: dict[Order, Cart] = {}
+    for cart, draft in zip(carts, drafts, strict=True):
+        order = stored[cart.number]
+        if any(getattr(order, name) != getattr(draft, name) for name in ("fingerprint", *terms)):
+            raise OrderConflict(cart.number)
+        # No order commits without a saga or its first event, so this row is the one just written.
+        if order.status == Order.Status.PLACED and order.saga_id is None:
+            new.setdefault(order, cart)
+    return new
+
+
+def _draft(cart: Cart, **fields: object) -> Order:
+    if (total := cart.total_pence) < 0:
+        raise InvalidCart(f"order {cart.number} comes to {pounds(total)}, a credit")
+    return Order(
+        number=cart.number,
+        customer=cart.customer,
+        country=cart.country,
+        total_pence=total,
+        fingerprint=cart.fingerprint,
+        **fields,
+    )
 
 
 def checkout(cart: Cart, dispatch_at: datetime | None = None) -> Checkout:
@@ -132,11 +168,18 @@ def import_carts(
     new = sorted((c for c in carts if c.number not in fingerprints), key=lambda cart: cart.number)
     deliver_goods(c for c in new if zlib.crc32(c.number.encode()) % 100 < stocked_percent)
     with transaction.atomic():
-        return sum(place_order(cart, choreographed=choreographed) for cart in new)
+        return sum(_place(some, choreographed=choreographed) for some in _lots(new))
 
 
 def deliver_goods(carts: Iterable[Cart]) -> None:
-    stock.receive({f"for order {cart.number}": cart.goods for cart in carts})
+    for some in _lots(carts):
+        stock.receive({f"for order {cart.number}": cart.goods for cart in some})
+
+
+def _lots(carts: Iterable[Cart]) -> Iterator[list[Cart]]:
+    rest = iter(carts)
+    while some := list(islice(rest, CARTS_AT_ONCE)):
+        yield some
 
 
 def _saga_for(order: Order) -> type[Saga[Checkout]]:

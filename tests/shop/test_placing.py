@@ -8,6 +8,7 @@ from django.core.management import CommandError, call_command
 from django.db import transaction
 
 from inventory.models import StockItem
+from sagas_project.orders import placing
 from sagas_project.orders.cart import InvalidCart
 from sagas_project.orders.models import Order, OrderLine
 from sagas_project.orders.placing import OrderConflict, import_carts, place_order
@@ -57,6 +58,18 @@ def test_a_number_cannot_be_reused_for_other_goods():
     with pytest.raises(OrderConflict):
         place_order(cart("1", ("B", 1, "10")))
     assert OrderLine.objects.count() == 2
+
+
+def test_an_import_goes_in_lots_and_places_a_repeated_cart_once(monkeypatch):
+    monkeypatch.setattr(placing, "CARTS_AT_ONCE", 2)
+
+    assert import_carts([cart(number) for number in "122333"]) == 3
+
+    assert books()["stock"] == {"A": 6}
+    assert OrderLine.objects.count() == 6
+    assert dict(Order.objects.values_list("number", "saga_id")) == {
+        number: PlaceOrder.get(key=f"order:{number}").id for number in "123"
+    }
 
 
 def test_a_credit_is_no_order_and_takes_the_whole_import_with_it():

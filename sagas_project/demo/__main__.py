@@ -1,3 +1,4 @@
+import gc
 import shutil
 import signal
 import sys
@@ -66,4 +67,5 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
+    gc.set_threshold(100_000)  # Migrating and importing make many objects that stay.
     sys.exit(main())

@@ -19,7 +19,7 @@ from payment.gateway.control import Control
 from sagas_project.routers import SERVICES
 
 ROOT = Path(__file__).resolve().parents[2]
-CELERY = ("celery", "--quiet", "--app=sagas_project.celery:app")
+CELERY = ("sagas_project.demo.celery_command", "--quiet", "--app=sagas_project.celery:app")
 QUEUES = {"orders": "orders,celery"} | {service: service for service in SERVICES}
 GATEWAY_FAULTS = (
     "lost_request",

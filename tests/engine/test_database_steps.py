@@ -5,7 +5,7 @@ import pytest
 
 from orchestrator import NoResult, WrongStatus
 from orchestrator.models import IdempotencyRecord, StepRun
-from tests.lab.sagas import Hasty, Hooked, Local, Quote, Sloppy, Typed, Urgent
+from tests.lab.sagas import Hasty, Hooked, Local, Longer, Quote, Sloppy, Typed, Urgent
 from tests.lab.script import Script, calls, effects, open_gate, trace
 from tests.lab.tools import finish, kinds, reached, start
 from tests.support import wait_until
@@ -115,11 +115,12 @@ def test_an_action_that_wakes_after_its_timeout_cannot_commit():
 
 
 def test_an_undo_that_keeps_failing_stops_the_saga_until_an_operator_retries():
-    run = finish(start(Local, c="reject", undo_b=["error", "error", "error", "apply"]))
+    run = finish(start(Longer, d="reject", undo_b=["error", "error", "error", "apply"]))
 
     assert run.status == "compensation_failed"
     assert (run.failure.code, run.undo_failure.code) == ("no", "RuntimeError")
-    assert trace("k") == ["a", "b", "c", "undo_b", "undo_b", "undo_b"]
+    assert trace("k") == ["a", "b", "c", "d", "undo_c", *["undo_b"] * 3]
+    assert list(Longer.runs("compensation_failed")) == [run]
     first, second, third = (call.at for call in calls("k", "undo_b"))
     assert second - first >= 0.01
     assert third - second >= 0.02
@@ -127,7 +128,8 @@ def test_an_undo_that_keeps_failing_stops_the_saga_until_an_operator_retries():
     run.retry("fixed", actor="ada")
 
     assert finish(run).status == "compensated"
-    assert effects("k") == ["a", "b", "undo_a", "undo_b"]
+    assert trace("k")[8:] == ["undo_b", "undo_a"]
+    assert effects("k") == ["a", "b", "c", "undo_a", "undo_b", "undo_c"]
     assert "retry requested by ada: fixed" in run.timeline()
     with pytest.raises(WrongStatus):
         run.retry()

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.lab.sagas import Checked, Checkout, Hasty, UrgentCheckout
+from tests.lab.sagas import Checked, Checkout, Hasty, Persistent, UrgentCheckout
 from tests.lab.script import calls, effects, open_gate, trace
 from tests.lab.tools import finish, kinds, reached, start
 from tests.support import wait_until
@@ -34,11 +34,14 @@ def test_a_step_in_doubt_is_undone_without_its_result(behaviour):
 
 
 def test_a_charge_that_applied_but_timed_out_is_refunded():
-    run = finish(start(Hasty, charge="apply wait:go error"))
+    run = finish(start(Persistent, charge="apply wait:go error"))
     open_gate("go")
 
     assert (run.status, run.failure.code) == ("compensated", "timeout")
+    assert trace("k") == ["reserve", *["charge"] * 3, "refund", "release"]
     assert effects("k") == ["charge", "refund", "release", "reserve"]
+    (key,) = {call.idempotency_key for call in calls("k", "charge")}
+    assert calls("k", "refund")[0].detail == {"attempt": 1, "got": None, "action": key}
 
 
 def test_an_undo_that_found_nothing_looks_once_more_after_settling():

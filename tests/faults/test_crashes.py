@@ -4,13 +4,13 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
 from django.db import transaction
 
 from orchestrator import RunNotFound
-from tests.faults.tools import DONE, Tasks, failures, spent, wait_for_sweeps
+from tests.faults.tools import DONE, Tasks, failures, frozen, spent, wait_for_sweeps
 from tests.lab.models import Effect, Seat
 from tests.lab.sagas import Checkout, Local, Seating, Untimed, Urgent
 from tests.lab.script import calls, effects, open_gate, trace
@@ -37,15 +37,6 @@ with transaction.atomic():
 @pytest.fixture(scope="module", autouse=True)
 def worker(start_module_worker):
     return start_module_worker(concurrency=3, env=settings_env())
-
-
-@contextmanager
-def frozen(pid):
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def test_a_step_that_committed_just_before_its_worker_died_is_not_repeated():

@@ -105,14 +105,17 @@ def test_a_link_that_is_delivered_again_does_not_fork_its_chain(start_worker, re
 
 
 def test_a_message_that_was_popped_and_lost_is_sent_again_at_no_cost(start_worker, redis):
-    env = settings_env(LEASE=10)
-    start_worker(queues="celery,payment,shipping", pool="solo", env=env)
+    sweeper = start_worker(queues="celery", pool="solo", env=settings_env())
     run = start(Local)
     while opened(taken(redis))[1][0] != [[str(run.id)]]:
         pass
+    redis.delete("inventory")
 
-    taken(redis, timeout=5)
-    start_worker(queues="inventory", pool="solo", env=env)
+    wait_for_sweeps(2)
+    wait_until(lambda: redis.llen("inventory"), timeout=5)
+    # From here on nothing sweeps, so it is the new message that moves the saga.
+    sweeper.kill()
+    start_worker(pool="solo", env=NO_SWEEPS)
 
     assert (finish(run).status, failures(run)) == ("completed", [])
     assert [call.detail["attempt"] for call in calls("k")] == [1, 1, 1]

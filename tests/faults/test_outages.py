@@ -8,7 +8,7 @@ import pytest
 from django.db import connection, connections, transaction
 
 from orchestrator.transport import sender
-from tests.faults.tools import DONE, UNDONE, failures, spent
+from tests.faults.tools import DONE, UNDONE, failures, frozen, spent
 from tests.lab.sagas import Checkout, Local, Probing
 from tests.lab.script import effects, open_gate, trace
 from tests.lab.tools import finish, reached, start
@@ -24,7 +24,7 @@ def worker(start_module_worker):
     return start_module_worker(concurrency=4, env=settings_env(LEASE=LEASE))
 
 
-def test_sagas_finish_although_redis_comes_back_empty_again_and_again(services):
+def test_sagas_finish_although_redis_comes_back_empty_again_and_again(services, worker, redis):
     held = [start(Local, key="forward", b="wait:go apply")]
     reached("forward", "b")
     held.append(start(Local, key="back", c="reject", undo_b="wait:go apply"))
@@ -32,8 +32,12 @@ def test_sagas_finish_although_redis_comes_back_empty_again_and_again(services):
     queued = []
 
     for n in range(3):
-        queued += [start(Local, key=f"k{n}.{m}", c="reject" if m else "apply") for m in range(2)]
-        services.redis.kill()
+        with frozen(worker.pid):  # its pool goes on, but it takes no more messages
+            while not redis.llen("inventory") or len(queued) <= 2 * n:
+                for m, c in enumerate(["apply", "reject"]):
+                    queued.append(start(Local, key=f"k{len(queued)}.{m}", c=c))
+                sender.flush(timeout=15)
+            services.redis.kill()
         if n == 1:
             open_gate("go")
         services.redis.start()
@@ -62,10 +66,10 @@ def process_stopped(services, redis):
         services.redis.process.signal(signal.SIGCONT)
 
 
-@pytest.mark.parametrize("frozen", [writes_paused, process_stopped])
-def test_a_frozen_broker_does_not_hold_up_a_start(services, redis, frozen):
+@pytest.mark.parametrize("freeze", [writes_paused, process_stopped])
+def test_a_frozen_broker_does_not_hold_up_a_start(services, redis, freeze):
     hooks = []
-    with frozen(services, redis):
+    with freeze(services, redis):
         began = time.monotonic()
         with transaction.atomic():
             run = start(Local)

@@ -15,8 +15,8 @@ from tests.faults.tools import (
     spent,
     sweep_paused,
 )
-from tests.lab.sagas import Local
-from tests.lab.script import effects, open_gate, trace
+from tests.lab.sagas import Checkout, Local
+from tests.lab.script import calls, effects, open_gate, trace
 from tests.lab.tools import finish, reached, start
 from tests.support import wait_until
 
@@ -33,6 +33,12 @@ def _no_grace_for_a_young_postgres(settings):
 
 def its_first_transaction(sql):
     return connection.in_atomic_block
+
+
+def take_over_by_mistake(run, step, attempt=1):
+    reached("k", step, times=attempt)
+    expire_lease(run)
+    reconcile()
 
 
 def test_a_sweep_does_not_overwrite_a_step_that_finished_after_it_looked():
@@ -75,9 +81,7 @@ def test_the_loser_of_two_executions_neither_commits_nor_moves_the_saga(
     links = Tasks(worker)
     script = {winner: f"apply wait:{winner}", loser: f"apply wait:{loser} {losers_ending}"}
     run = start(Local, a=[script["first"], script["second"]], b="again:3600")
-    reached("k", "a")
-    expire_lease(run)
-    reconcile()
+    take_over_by_mistake(run, "a")
     reached("k", "a", times=2)
     open_gate(winner)
     wait_until(lambda: "try_again" in spent(run))
@@ -88,6 +92,55 @@ def test_the_loser_of_two_executions_neither_commits_nor_moves_the_saga(
 
     assert (run.refresh().status, run.history()) == ("running", history)
     assert (trace("k"), effects("k")) == (["a", "a", "b"], ["a"])
+
+
+def test_live_attempts_that_were_all_taken_over_by_mistake_cannot_commit_afterwards(worker):
+    links = Tasks(worker)
+    run = start(Local, b="apply wait:go")
+    for attempt in (1, 2, 3):
+        take_over_by_mistake(run, "b", attempt)
+    assert (finish(run).status, run.failure.code) == ("compensated", "worker_lost")
+
+    open_gate("go")
+    links.wait_until_over()
+
+    assert (run.refresh().status, effects("k")) == ("compensated", ["a", "undo_a"])
+
+
+@pytest.mark.parametrize(("sooner", "later"), [("first", "second"), ("second", "first")])
+def test_a_call_that_was_taken_over_by_mistake_repeats_its_key_and_counts_once(
+    worker, sooner, later
+):
+    links = Tasks(worker)
+    run = start(Checkout, authorize=["wait:first apply", "wait:second apply"])
+    take_over_by_mistake(run, "authorize")
+    reached("k", "authorize", times=2)
+
+    open_gate(sooner)
+    wait_until(lambda: "authorize" in effects("k"))
+    open_gate(later)
+    finish(run)
+    links.wait_until_over()
+
+    assert run.refresh().status == "completed"
+    assert trace("k") == ["reserve", "authorize", "authorize", "capture", "ship"]
+    assert len({call.idempotency_key for call in calls("k", "authorize")}) == 1
+
+
+def test_a_call_that_was_taken_over_by_mistake_and_lands_after_its_undo_is_undone(worker):
+    links = Tasks(worker)
+    run = start(
+        Checkout, authorize=["wait:go apply", "reject"], void=["say:false", "say:false", "apply"]
+    )
+    take_over_by_mistake(run, "authorize")
+    assert (finish(run).status, effects("k")) == ("compensated", ["release", "reserve"])
+
+    open_gate("go")
+
+    assert reached("k", "void", times=3).detail["got"] == "authorize of k"
+    links.wait_until_over()
+    assert finish(run).status == "compensated"
+    assert effects("k") == ["authorize", "release", "reserve", "void"]
 
 
 def test_a_sweep_that_freezes_with_a_sagas_row_locked_does_not_hold_it_for_ever():

@@ -2,7 +2,9 @@
 
 import base64
 import json
+import os
 import re
+import signal
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +41,15 @@ def expire_lease(run):
 def reconcile():
     call_command("saga_reconcile", stdout=(output := StringIO()))
     return output.getvalue()
+
+
+@contextmanager
+def frozen(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 @contextmanager

@@ -111,6 +111,28 @@ class Hasty(Saga[Script]):
         return True if isinstance(said, str) else said
 
 
+class Persistent(Hasty):
+    """The charge gets three short attempts."""
+
+    name = "persistent"
+
+    @step(external=True, retry=QUICK, timeout=SHORT, settle=timedelta(seconds=0.2))
+    def charge(self) -> str:
+        return perform(self, "charge")
+
+    @charge.undo
+    def refund(self, charge: str | None) -> bool:
+        return bool(perform(self, "refund", got=charge, action=self.action_key))
+
+
+class Longer(Local):
+    name = "longer"
+
+    @step(db="default", no_undo=True)
+    def d(self) -> None:
+        perform(self, "d", db="default")
+
+
 class Urgent(Local):
     name = "urgent"
     deadline = timedelta(seconds=1.5)

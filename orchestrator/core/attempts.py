@@ -1,8 +1,5 @@
 """The life of a job: claims, retries, and the way to a final outcome."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from orchestrator.core import children, endings
 from orchestrator.core import events as e
 from orchestrator.core import outcomes as o
@@ -73,20 +70,18 @@ def report(decision: Decision, trigger: Report) -> None:
     if (step := decision.plan.by_name.get(ref.step)) is None:
         return  # an upgrade has renamed it, and only steps that are over can be upgraded
     job, policy = decision.state.jobs.get(ref.id), step.policies[ref.op]
-    with tidying_after(decision, job, outcome):
-        # An effect is a fact whoever reports it. All else counts only from the lease's holder.
-        if isinstance(outcome, o.Done) and outcome.found is not False and policy.medium:
-            endings.succeed(decision, ref, outcome)
-        elif isinstance(outcome, o.Unstorable) and policy.external:
-            endings.succeed_without_result(decision, ref, decision.locate(ref, outcome.error))
-        elif job is not None and job.holder == trigger.holder:
-            _conclude(decision, job, outcome, external=policy.calls)
+    # An effect is a fact whoever reports it. All else counts only from the lease's holder.
+    if isinstance(outcome, o.Done) and outcome.found is not False and policy.medium:
+        endings.succeed(decision, ref, outcome)
+    elif isinstance(outcome, o.Unstorable) and policy.external:
+        endings.succeed_without_result(decision, ref, decision.locate(ref, outcome.error))
+    elif job is not None and job.holder == trigger.holder:
+        _conclude(decision, job, outcome, external=policy.calls)
+    tidy_after(decision, job, outcome)
 
 
-@contextmanager
-def tidying_after(decision: Decision, job: Job | None, outcome: o.Outcome) -> Iterator[None]:
-    """If the block ends the job's running attempt, let go of its gates and its command."""
-    yield
+def tidy_after(decision: Decision, job: Job | None, outcome: o.Outcome) -> None:
+    """`job` is as it was before. If its attempt has now ended, let go of its gates and command."""
     if job is None or job.holder is None or not (job.gates or job.sent):
         return
     after = decision.state.jobs.get(job.ref.id)

@@ -21,11 +21,11 @@ def take(decision: Decision, reply: Reply) -> None:
     job = decision.state.jobs.get(reply.job.id)
     if job is None or job.stray or job.seals != reply.seals:
         return
-    with attempts.tidying_after(decision, job, o.Refused(error)):
-        if reply.answer == "refused":
-            endings.fail(decision, job.ref, decision.locate(job.ref, error), Effect.REFUSED)
-        else:
-            _never_happened(decision, job)
+    if reply.answer == "refused":
+        endings.fail(decision, job.ref, decision.locate(job.ref, error), Effect.REFUSED)
+    else:
+        _never_happened(decision, job)
+    attempts.tidy_after(decision, job, o.Refused(error))
 
 
 def _outcome(reply: Reply, error: Failure) -> o.Outcome:

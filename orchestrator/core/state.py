@@ -1,6 +1,7 @@
 """What is known about one saga. Times are seconds since its start, on the database's clock."""
 
 from enum import StrEnum
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -32,8 +33,8 @@ def bounded(seconds: float) -> float:
     return max(-_CENTURY, min(seconds, _CENTURY))
 
 
-class Value(Struct, frozen=True, omit_defaults=True):
-    """The base of the core's immutable values."""
+class Value(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The base of the core's immutable values. None can be part of a reference cycle."""
 
 
 class Failure(Value, frozen=True):
@@ -82,6 +83,7 @@ class Ref(Value, frozen=True):
     round: int = 0  # rises when an undo must run again under a new key
 
     @property
+    @lru_cache(maxsize=4096)  # noqa: B019
     def id(self) -> str:
         suffix = f".{self.round}" if self.round else ""
         return f"{self.generation}:{self.step}:{self.item}:{self.op}{suffix}"
@@ -251,8 +253,10 @@ class State(Struct, omit_defaults=True):
     @property
     def blocker(self) -> Failure | None:
         """The error that keeps the saga from going on without a person."""
-        parked = (job for job in self.jobs.values() if job.mode is Mode.PARKED)
-        return next((job.error for job in parked if job.ref.op is not Op.LATE), None)
+        for job in self.jobs.values():
+            if job.mode is Mode.PARKED and job.ref.op is not Op.LATE:
+                return job.error
+        return None
 
     @property
     def may_hear_late(self) -> bool:

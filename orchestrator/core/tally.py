@@ -23,6 +23,7 @@ class Measure(StrEnum):
 # The measure, the saga's name, the step's, and seconds.
 Entry = tuple[str, str, str, float]
 TIMED = {Op.DO: Measure.ACTION, Op.UNDO: Measure.UNDO}
+_FAILURES = (e.Failed, e.Parked)
 
 
 def of_events(plan: Plan, events: Iterable[e.Event], now: float) -> list[Entry]:
@@ -34,7 +35,7 @@ def of_events(plan: Plan, events: Iterable[e.Event], now: float) -> list[Entry]:
         elif isinstance(event, e.Rescheduled):
             if event.mode is Mode.RUN:
                 entries.append((Measure.RETRY, plan.name, event.job.step, 0.0))
-        elif isinstance(event, e.Failed | e.Parked):
+        elif isinstance(event, _FAILURES):
             job = event.job
             if plan.pivot and (job.step, job.op) == (plan.pivot.name, Op.DO):
                 entries.append((Measure.PIVOT_FAILURE, plan.name, job.step, 0.0))

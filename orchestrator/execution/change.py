@@ -14,6 +14,7 @@ from orchestrator.store.sagas import Saga
 
 logger = logging.getLogger("orchestrator")
 
+_ENDINGS = (Report, Reply)
 _MAKES_READY = (
     e.Queued,
     e.Rescheduled,
@@ -64,7 +65,7 @@ class Change:
             logger.exception("Saga %s cannot move on and is left as it is.", self.saga.id)
             self.broken = True
             return
-        if decision.events and isinstance(trigger, Report | Reply):
+        if decision.events and isinstance(trigger, _ENDINGS):
             self._time(trigger)
         self.state = decision.state
         self.events += decision.events
@@ -95,7 +96,7 @@ class Change:
     def newly_ready(self) -> list[Job]:
         """The jobs for which no message has been sent yet."""
         jobs = self.state.jobs
-        if not any(job.ready for job in jobs.values()):
+        if not [job for job in jobs.values() if job.holder is None]:
             return []
         events = (*self.earlier, *self.events)
         ids = {event.job.id: None for event in events if isinstance(event, _MAKES_READY)}

@@ -139,7 +139,7 @@ class Link:
             _appetites[queue] = min(max(2 * started, 4), size)
         elif filled:
             _appetites[queue] = min(2 * limit, size)
-        self._backlog = filled or left_behind
+        self._backlog = self.shift.crew.backlog = filled or left_behind
         (_backlogged.add if self._backlog else _backlogged.discard)(queue)
         if self._backlog and any(change.events for change in changes):
             self._ring()

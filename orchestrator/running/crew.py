@@ -25,8 +25,8 @@ CLAIMING_SECONDS = 1.0
 RECORDING_PATIENCE = 300.0
 # What waits in the lane for this long is handed back for another worker to take.
 LANE_BUDGET = 0.25
-# A finished call waits this long for others, so that they are recorded together.
-_LINGER = 0.01
+# A finished call waits this long for others, so that they are recorded and passed on together.
+_LINGER, _LINGER_IN_BACKLOG = 0.01, 0.05
 
 _lanes = Threads("saga-lane", keep_connections=True)
 _calls = Threads("saga-call", keep_connections=False)
@@ -44,6 +44,7 @@ class Crew(Generic[W]):
         on_late: Callable[[W, o.Outcome], None],
         on_timing: Callable[[W, float], None] = lambda *_: None,
     ) -> None:
+        self.backlog = False
         self._on_timing = on_timing
         self._on_late = on_late
         lock = threading.RLock()
@@ -180,7 +181,7 @@ class Crew(Generic[W]):
                 self._running.difference_update(attempts)
                 self._finished += zip(attempts, outcomes, strict=True)
                 if first.policy.calls:
-                    self._signal(_LINGER)
+                    self._signal(_LINGER_IN_BACKLOG if self.backlog else _LINGER)
                 if first.connected:
                     self._disconnected.notify()
                 return True

@@ -1,7 +1,7 @@
 """Writing decisions: state, step rows, history and payloads go in one statement."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 from uuid import UUID
 
@@ -24,6 +24,7 @@ _CLOSED = {
     e.Withdrawn: "withdrawn",
     e.TimedOut: "withdrawn",
 }
+_WITH_ERROR = (e.AttemptFailed, e.Failed, e.Parked)
 
 
 class Written(Protocol):
@@ -251,20 +252,18 @@ class _StepRow(msgspec.Struct):
 
 def _step_rows(change: Written) -> list[_StepRow]:
     rows: dict[Ref, _StepRow] = {}
-    for ref, event in _job_events(change.events):
+    for event in change.events:
+        if (ref := getattr(event, "job", None)) is None:
+            continue
         if (row := rows.get(ref)) is None:
             row = rows[ref] = _StepRow(ref.id, ref.step, ref.op, ref.item, rank(change.saga, ref))
             if (job := change.state.jobs.get(row.job)) is not None:
                 _show_live(row, job, change.now)
         if not row.status:
             row.status = _CLOSED.get(type(event), "")
-        if isinstance(event, e.AttemptFailed | e.Failed | e.Parked):
+        if isinstance(event, _WITH_ERROR):
             row.error = str(event.error)
     return [row for row in rows.values() if row.status]
-
-
-def _job_events(events: Iterable[e.Event]) -> Iterable[tuple[Ref, e.Event]]:
-    return [(ref, event) for event in events if (ref := getattr(event, "job", None))]
 
 
 def _show_live(row: _StepRow, job: Job, now: float) -> None:

@@ -34,6 +34,7 @@ class _Due:
     order: tuple[object, ...]  # the same in every run, whatever the ids and the jitter
     is_retry: bool
     claim: Callable[[], Task | None]
+    only_observes: bool = False
 
 
 class Driver:
@@ -43,6 +44,7 @@ class Driver:
         self._jobs = tasks.Jobs(clock)
         self._databases = [a for a in transactions.usable_aliases() if outbox.exists(using=a)]
         self._inboxes: set[str] = set()  # the databases that may have events to handle
+        self._messaging: set[str] = set()  # the databases that have had any message
         self._claimed: list[Task] = []
         self._attempts = 0
         self.faults: list[Fault] = []
@@ -115,6 +117,11 @@ class Driver:
     def _step(self) -> bool:
         self._deliver()
         due = sorted(self._due(), key=lambda each: each.order)
+        # A flow only takes note of events, so it is no branch to put in order or to keep waiting.
+        if flow := next((each for each in due if each.only_observes and not each.is_retry), None):
+            if task := flow.claim():
+                self.perform(task, None)
+            return True
         if not all(each.is_retry for each in due) or self._claimed:
             due = [each for each in due if not each.is_retry]
         elif due:
@@ -141,12 +148,14 @@ class Driver:
             if not broker.messages:
                 alias = min(broker.outboxes)
                 broker.outboxes.remove(alias)
+                self._messaging.add(alias)
                 relay.send_due(alias)
                 continue
             name, text = broker.messages.popleft()
             if name == wire.EVENTS_TASK:
                 if subscription := consuming.store(msgspec.json.decode(text, type=wire.Batch)):
                     self._inboxes.add(subscription.db)
+                    self._messaging.add(subscription.db)
             elif name == wire.COMMAND_TASK:
                 command = msgspec.json.decode(text, type=wire.Command)
                 self._claimed.append(tasks.take_command(command, self.answers))
@@ -170,12 +179,13 @@ class Driver:
                 self._inboxes.remove(alias)
             for row_id, name, key, retry, due_at in rows:
                 order = (due_at if retry else 0, 0, name, key, 0, 0)
-                found.append(_Due(order, retry, partial(tasks.claim_event, known[name], row_id)))
+                claim = partial(tasks.claim_event, known[name], row_id)
+                found.append(_Due(order, retry, claim, tasks.is_flow(name)))
         return found
 
     def _next_times(self) -> tuple[float | None, float | None]:
         """In seconds from now: the end of the next backoff, and the next timer."""
-        pauses = [agenda.next_message(using=alias) for alias in self._databases]
+        pauses = [agenda.next_message(using=alias) for alias in self._messaging]
         timer = None
         if options().coordinates:
             pause, timer = agenda.next_times(list(registry.runnable()))

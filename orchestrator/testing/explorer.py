@@ -135,7 +135,7 @@ def _mishaps(trial: Trial, labels: list[str], *, deadline: bool) -> Iterator[Mis
         kinds = ["refuse"] * task.can_refuse + [*_ANYWHERE] + ["lose_reply"] * task.external
         if task.can_run_out:
             kinds += ["errors", *["lose_replies"] * task.external, "late"]
-        elif task.role != "check":
+        if task.role == "handler" or not (task.can_run_out or task.role == "check"):
             kinds.append("overtaken")
         if task.role in ("action", "handler"):
             kinds += ["cancel", *["deadline"] * deadline]

@@ -1,5 +1,6 @@
 """What can go wrong with an attempt, and how the driver makes it so."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -31,6 +32,8 @@ class Fault:
     matches: Callable[[Task], bool]
     times: int | None
     error: Exception | None = None
+    #: After so many strikes, the target gives up as if it had no attempts left.
+    patience: float = math.inf
     #: The attempts that hung, and have not been released.
     hung: list[Task] = field(default_factory=list)
 
@@ -38,6 +41,7 @@ class Fault:
         if self.times == 0 or task.method is None or not self.matches(task):
             return False
         self.times = self.times and self.times - 1
+        self.patience -= 1
         return True
 
 
@@ -59,9 +63,9 @@ def perform(task: Task, fault: Fault | None) -> tuple[list[Call], float]:
     if fault and kind == "hang":
         fault.hung.append(task)
         if not remote:
-            task.record(work, failures.timed_out(work))
+            task.record(work, _spent(failures.timed_out(work), fault))
         return [Call(task, "hung")], work.policy.timeout
-    if kind == "crash_before" and work.policy.external:
+    if kind == "crash_before" and work.policy.external and task.external:
         outcome: o.Outcome = o.Lost()
         mishap: str | None = ""
     else:
@@ -75,8 +79,14 @@ def perform(task: Task, fault: Fault | None) -> tuple[list[Call], float]:
     if kind in _MISHAPS:
         outcome = failures.timed_out(work) if kind == "lose_reply" else o.Lost()
     if not (remote and kind in _MISHAPS):
-        task.record(work, outcome)
+        task.record(work, _spent(outcome, fault))
     return calls, 0.0
+
+
+def _spent(outcome: o.Outcome, fault: Fault | None) -> o.Outcome:
+    if fault and fault.patience <= 0 and isinstance(outcome, o.Errored):
+        return o.GaveUp(outcome.error)
+    return outcome
 
 
 _MISHAPS: dict[Kind | None, str] = {

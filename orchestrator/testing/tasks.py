@@ -140,18 +140,25 @@ def claim_event(subscription: Subscription, row_id: int) -> Task | None:
     inbox = _Inbox(subscription, row_id)
     if (work := inbox.take()) is None:
         return None
-    handler = work.route.handler
+    route, handler = work.route, work.route.handler
+    # Once the handler has run out of attempts, the next attempt is at its @failed method.
+    failed = route.on_refusal if work.row.tries.spent is not None else None
     return Task(
-        work=partial(Handling, subscription, work.route, work.row),
+        work=partial(Handling, subscription, route, work.row),
         record=inbox.record,
-        method=None if subscription.name.startswith("flow:") else handler.method,
+        method=None if is_flow(subscription.name) else failed or handler.method,
         owner=subscription.name,
         key=work.row.key,
         step=handler.method.__name__,
         role="handler",
-        external=work.policy.external,
-        can_refuse=handler.on_refusal is not None,
+        external=work.policy.external and not failed,
+        can_refuse=handler.on_refusal is not None and not failed,
+        can_run_out=handler.takes_any_failure and not failed,
     )
+
+
+def is_flow(subscriber: str) -> bool:
+    return subscriber.startswith("flow:")
 
 
 def take_command(command: wire.Command, answers: dict[object, Callable[[Any], object]]) -> Task:

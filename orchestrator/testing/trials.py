@@ -16,6 +16,8 @@ from orchestrator.testing.simulation import Simulation
 from orchestrator.testing.tasks import Task
 
 _ROUNDS = 25
+# A step with a thousand attempts comes to the same end after ten, only sooner.
+_PATIENCE = 10
 _FAULTS: dict[str, tuple[Kind, int | None]] = {
     "refuse": ("refuse", 1),
     "error": ("error", 1),
@@ -104,6 +106,7 @@ def _fault(mishap: Mishap) -> Fault:
         matches=lambda task: task.label == mishap.label,
         times=times,
         error=errors.get(kind),
+        patience=_PATIENCE,
     )
 
 

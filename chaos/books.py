@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from chaos import census, checks
+from chaos import census, checks, leases
 from chaos.findings import Finding
 from chaos.journal import Journal
 from chaos.load import Load
@@ -33,6 +33,7 @@ def examine(shop: Shop, seed: int) -> tuple[list[Finding], dict[str, Any]]:
         *checks.check_accepted(journal, Load(seed), orders),
         *checks.check_requests(journal, Adjustment.objects.values_list("order__number", "kind")),
         *checks.check_movements(gateway.ledger),
+        *leases.check_leases(shop.database.stream(leases.HISTORIES)),
     ]
     for kind, (model, field) in ONE_AN_ORDER.items():
         findings += checks.check_once(kind, model.objects.values_list(field, flat=True))

@@ -1,6 +1,7 @@
 """The run's Postgres, as the run itself reaches it: never through a proxy or a pool."""
 
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ class Database:
         with psycopg.connect(self.url, dbname=on, autocommit=True, connect_timeout=30) as session:
             cursor = session.execute(sql, values or None)
             return cursor.fetchall() if cursor.description else []
+
+    def stream(self, sql: str) -> Iterator[Any]:
+        with psycopg.connect(self.url) as session, session.cursor("stream") as cursor:
+            cursor.itersize = 5_000
+            yield from cursor.execute(sql)
 
     def admit(self, network: str) -> None:
         [(rules,)] = self.query("SHOW hba_file")

@@ -71,8 +71,9 @@ class Supervisor:
             return
         if member is self._shop.beat:
             # django-celery-beat cannot start without its database. The workers sweep meanwhile.
-            self.beat_exits += 1
-            member.start()
+            if not self._shop.database.lock.locked():
+                self.beat_exits += 1
+                member.start()
         else:
             last_words = member.process.output().strip().rpartition("\n")[2]
             self._report("process_exited", member, f"it exited by itself: {last_words[:200]}")

@@ -35,6 +35,7 @@ class _Due:
     is_retry: bool
     claim: Callable[[], Task | None]
     only_observes: bool = False
+    saga_id: str = ""
 
 
 class Driver:
@@ -78,6 +79,16 @@ class Driver:
             self._count()
             self._work_off()
 
+    def run_inline(self, saga_id: str, *, seconds: float) -> None:
+        """Only this saga's jobs, and only those that need no pause."""
+        self._attempts, until = 0, self._clock.offset + seconds
+        while self._clock.offset < until and (
+            due := next((each for each in self._due() if each.saga_id == saga_id), None)
+        ):
+            if task := due.claim():
+                self._attempt(task)
+            self._count()
+
     def tidy(self) -> None:
         """What the workers' slower sweep would have done by now."""
         if options().coordinates and clear_orphaned_marks()["orphaned_marks"]:
@@ -116,7 +127,7 @@ class Driver:
 
     def _step(self) -> bool:
         self._deliver()
-        due = sorted(self._due(), key=lambda each: each.order)
+        due = self._due()
         # A flow only takes note of events, so it is no branch to put in order or to keep waiting.
         if flow := next((each for each in due if each.only_observes and not each.is_retry), None):
             if task := flow.claim():
@@ -136,10 +147,13 @@ class Driver:
         place = self.choose(count) if count > 1 else 0
         claimed = len(self._claimed)
         if task := self._claimed.pop(place) if place < claimed else due[place - claimed].claim():
-            self.before(task)
-            self.perform(task, next((fault for fault in self.faults if fault.strikes(task)), None))
-            self.after(task)
+            self._attempt(task)
         return True
+
+    def _attempt(self, task: Task) -> None:
+        self.before(task)
+        self.perform(task, next((fault for fault in self.faults if fault.strikes(task)), None))
+        self.after(task)
 
     def _deliver(self) -> None:
         broker = self._broker
@@ -171,7 +185,8 @@ class Driver:
             plan = runnable[shape].plan
             place = list(plan.by_name).index(step)
             order = (due_at if retry else 0, 1, plan.name, _UUID.sub("", key), place, item)
-            found.append(_Due(order, retry, partial(self._jobs.claim, saga_id, job_id)))
+            claim = partial(self._jobs.claim, saga_id, job_id)
+            found.append(_Due(order, retry, claim, saga_id=saga_id))
         known = subscribers.known()
         for alias in sorted(self._inboxes):
             rows = agenda.due_events(list(known), using=alias)
@@ -181,7 +196,7 @@ class Driver:
                 order = (due_at if retry else 0, 0, name, key, 0, 0)
                 claim = partial(tasks.claim_event, known[name], row_id)
                 found.append(_Due(order, retry, claim, tasks.is_flow(name)))
-        return found
+        return sorted(found, key=lambda each: each.order)
 
     def _next_times(self) -> tuple[float | None, float | None]:
         """In seconds from now: the end of the next backoff, and the next timer."""

@@ -98,6 +98,8 @@ _MISHAPS: dict[Kind | None, str] = {
 
 def _mishap(outcome: o.Outcome) -> str:
     match outcome:
+        case o.Refused():
+            return "refused"
         case o.NotYet():
             return "not yet"
         case o.Errored() | o.GaveUp() | o.Unstorable():
@@ -117,7 +119,7 @@ def _run(work: Work, fault: Fault | None) -> tuple[o.Outcome, str | None]:
         try:
             if struck and struck.error is not None:
                 raise struck.error
-            result = method(*arguments)
+            result = type(work).invoke(work, method, *arguments)
         except BaseException as error:
             raised.append(error)
             raise

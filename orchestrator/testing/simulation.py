@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import ExitStack
 from datetime import timedelta
 from typing import Any, Self, TypeVar
 from unittest.mock import patch
+
+from asgiref.sync import AsyncToSync
 
 from orchestrator.api.dead_letters import dead_letters
 from orchestrator.api.run import Run
@@ -16,12 +19,14 @@ from orchestrator.core import retry
 from orchestrator.core.state import STOPPED
 from orchestrator.errors import Rejected
 from orchestrator.messaging.handling import ENVELOPE
+from orchestrator.running import coroutines
 from orchestrator.store import sagas
 from orchestrator.testing import transactions
 from orchestrator.testing.broker import Broker
 from orchestrator.testing.clock import Clock
 from orchestrator.testing.driver import Driver
 from orchestrator.testing.faults import Call, Fault, InjectedError, Kind
+from orchestrator.testing.inline import InlineRuns
 from orchestrator.testing.tasks import Task
 
 E = TypeVar("E")
@@ -29,6 +34,15 @@ E = TypeVar("E")
 Target = Any
 
 _SAGAS_SHOWN = 10
+
+
+class _OwnThread:
+    """What an `async def` step reads must be read inside the test's transaction."""
+
+    @staticmethod
+    def submit(query: Callable[[], E]) -> Future[E]:
+        future: Future[E] = AsyncToSync.executors.current.submit(query)
+        return future
 
 
 class Simulation:
@@ -44,6 +58,8 @@ class Simulation:
             stack.enter_context(self._broker.installed())
             stack.enter_context(patch.object(retry, "spread", lambda seed: 1.0))
             self.driver = Driver(clock, self._broker)
+            stack.enter_context(InlineRuns(self.driver).installed())
+            stack.enter_context(patch.object(coroutines, "readers", _OwnThread))
             self._stack = stack.pop_all()
         return self
 
@@ -188,4 +204,4 @@ def _method(target: Target) -> Callable[..., Any]:
         method = getattr(target, "method", target)
     if not callable(method) or isinstance(method, type):
         raise TypeError(f"{target!r} runs no code that could fail. Name a step, undo or handler.")
-    return method
+    return getattr(method, "__func__", method)  # a batch undo is a classmethod

@@ -78,9 +78,7 @@ class Jobs:
 
     def _write(self, saga_id: str, job_id: str, steer: transitions.Steer) -> Change | None:
         last = self._latest.get((saga_id, self._clock.offset))
-        job = last.state.jobs.get(job_id) if last else None
-        # Passing a gate must commit with the claim, which only the locked way can promise.
-        if last and job and not last.definition.plan.policy(job.ref).guards:
+        if last and job_id in last.state.jobs:
             changes = transitions.proceed([last], steer, also=set())
         else:
             changes = transitions.transact([saga_id], steer)

@@ -1,17 +1,23 @@
+from contextlib import nullcontext
 from datetime import datetime, timedelta
 
 import pytest
 from django.db import connection, transaction
 from django.utils import timezone
 
+from inventory import stock
 from orchestrator import TryAgain, pause, publish, resume
 from orchestrator.testing import SagaTestCase, Simulation
+from sagas_project.orders.placing import place_order
+from sagas_project.orders.sagas.checkout import PlaceOrder, TakeOrder
 from tests.lab.models import Effect
 from tests.lab.script import effects
 from tests.lab.tools import start
 from tests.messaging.sagas import Announcing, Distant
-from tests.messaging.services import Begin, CallOut, Reader, Watched
+from tests.messaging.services import Begin, CallOut, Insisted, Reader, Watched
+from tests.shop.helpers import cart
 from tests.testing.bank import Outsourced, Patient, Sale, Sold, provider, rows
+from tests.volume.sagas import Awaiting, Errand
 
 FORWARD = ["reserve", "charge", "confirm", "mail"]
 
@@ -178,6 +184,58 @@ def test_choreographies_and_flows(sagas):
     assert effects("k") == ["closed, in doubt: False"]
 
     assert sagas.finish(Watched.get("flow")).failure.code == "timeout"
+
+
+def test_a_fault_in_a_handler_spares_its_failed_method(sagas):
+    sagas.fail(Reader.insist)
+    publish(Insisted("a"), key="k")
+    sagas.run()
+
+    assert sagas.trace() == ["insist: error"] * 3 + ["gave_up", "note"]
+    assert effects("k") == ["InjectedError, in doubt: True"]
+
+
+def test_async_steps_work_inside_the_tests_transaction(sagas):
+    run = Awaiting.start(Errand(), key="refused")
+    sagas.lose_reply(Awaiting.call)
+    sagas.crash(Awaiting.call_off, after_effect=True)
+
+    assert sagas.finish(run).status == "compensated"
+    assert effects("refused") == ["call", "call", "call_off", "call_off"]
+
+
+def test_a_batch_step_and_its_undo_take_faults(sagas):
+    sagas.fail(TakeOrder.release_stock, times=1)
+    stock.receive({"note": {"A": 2}})
+    place_order(cart("1", ("A", 2, "0"), country="Unspecified"))
+    place_order(cart("2", ("A", 3, "0")))
+    sagas.run()
+
+    assert sagas.trace(PlaceOrder.get("order:1"))[-3:-1] == [
+        "release_stock: error",
+        "release_stock",
+    ]
+    assert "reserve_stock: refused" in sagas.trace(PlaceOrder.get("order:2"))
+
+
+@pytest.mark.parametrize("block", [nullcontext, transaction.atomic])
+def test_an_inline_start_has_run_by_the_time_that_it_would_have_committed(sagas, block):
+    other = Sale.start(1, key="other")
+    with block():
+        run = Sale.start(100, key="k", inline=timedelta(seconds=5))
+        assert (run.status == "completed") == (block is nullcontext)
+
+    assert (run.status, other.refresh().status) == ("completed", "pending")
+    assert sagas.trace() == FORWARD
+
+
+def test_an_inline_start_leaves_a_retry_to_the_workers(sagas):
+    sagas.fail(Sale.charge, times=1)
+
+    run = Sale.start(100, key="k", inline=timedelta(seconds=5))
+
+    assert (run.status, sagas.trace()) == ("running", ["reserve", "charge: error"])
+    assert sagas.finish(run).status == "completed"
 
 
 def test_events_that_wait_for_success(sagas):

@@ -1,0 +1,57 @@
+"""`start(inline=...)` in a simulation: the driver carries out the steps, before it returns."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+from django.db.transaction import Atomic
+
+from orchestrator import scope
+from orchestrator.api.starts import Start
+from orchestrator.conf import options
+from orchestrator.execution import inline, transitions
+from orchestrator.execution.change import Change
+from orchestrator.store import db
+from orchestrator.testing import transactions
+from orchestrator.testing.driver import Driver
+
+
+class InlineRuns:
+    """A test's transaction never commits, so this watches for the moment when it would have."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+        self._awaits_commit = False
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        start_one, leave_block = Start.one, Atomic.__exit__
+
+        def starting(*arguments: Any, **given: Any) -> Any:
+            run = start_one(*arguments, **given)
+            self._awaits_commit |= given["inline"] is not None and scope.current.get() is None
+            self._commit_if_due()
+            return run
+
+        def leaving(*arguments: Any) -> None:
+            leave_block(*arguments)
+            self._commit_if_due()
+
+        with (
+            patch.object(Start, "one", starting),
+            patch.object(Atomic, "__exit__", leaving),
+            patch.object(inline, "carry_out", self._carry_out),
+        ):
+            yield
+
+    def _commit_if_due(self) -> None:
+        if self._awaits_commit and not db.in_transaction(options().database):
+            self._awaits_commit = False
+            transactions.run_commit_hooks()
+
+    def _carry_out(self, changes: list[Change], *, saga_id: str, seconds: float) -> Change:
+        # Inside a step, the driver is busy. It comes to the new saga next.
+        if scope.current.get() is None:
+            self._driver.run_inline(saga_id, seconds=seconds)
+        return next(each for each in transitions.transact([saga_id]) if each.saga.id == saga_id)

@@ -1,10 +1,11 @@
 """Taking orders: one cart, or a whole file's worth."""
 
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
+from typing import NamedTuple
 
 from django.db import transaction
 from django.utils.timezone import is_naive
@@ -19,6 +20,7 @@ from sagas_project.orders.subscribers import OrderFlow
 from shop_events import OrderCreated, OrderWithdrawn, order_key
 
 CARTS_AT_ONCE = 500
+_SAME_IN_A_REPEAT = ("fingerprint", "by_transfer", "dispatch_at")
 
 
 class OrderConflict(InvalidCart):
@@ -28,7 +30,12 @@ class OrderConflict(InvalidCart):
         )
 
 
-@transaction.atomic
+class _Terms(NamedTuple):
+    by_transfer: bool = False
+    dispatch_at: datetime | None = None
+    choreographed: bool = False
+
+
 def place_order(
     cart: Cart,
     *,
@@ -45,23 +52,14 @@ def place_order(
         raise InvalidCart(f"order {cart.number} is choreographed, so it must be paid by card")
     if dispatch_at is not None and is_naive(dispatch_at):
         raise InvalidCart(f"the dispatch time {dispatch_at} has no time zone")
-    by_transfer = by_transfer and cart.total_pence > 0
-    new = _place(
-        [cart], choreographed=choreographed, by_transfer=by_transfer, dispatch_at=dispatch_at
-    )
-    return bool(new)
+    terms = _Terms(by_transfer and cart.total_pence > 0, dispatch_at, choreographed)
+    with transaction.atomic():
+        return bool(_place([cart], terms))
 
 
-def _place(
-    carts: Sequence[Cart],
-    *,
-    choreographed: bool,
-    by_transfer: bool = False,
-    dispatch_at: datetime | None = None,
-) -> int:
-    """In a transaction of the caller's. Returns how many were new."""
-    terms = {"by_transfer": by_transfer, "dispatch_at": dispatch_at}
-    new = _write_orders(carts, terms, choreographed=choreographed)
+def _place(carts: Sequence[Cart], terms: _Terms) -> int:
+    """Part of the caller's transaction. Returns how many were new."""
+    new = _write_orders(carts, terms)
     OrderLine.objects.bulk_create(
         OrderLine(
             order_id=order.pk,
@@ -74,14 +72,16 @@ def _place(
         for order, cart in new.items()
         for line in cart.lines
     )
-    if choreographed:
+    if terms.choreographed:
         for cart in new.values():
             lifecycle.take_up(cart.number, None)
             event = OrderCreated(cart.number, cart.country, cart.goods, cart.total_pence)
             publish(event, key=saga_key(cart.number))
         return len(new)
-    for order, cart in new.items():
-        run = _saga_for(order).start(checkout(cart, dispatch_at), key=saga_key(cart.number))
+    runs = _saga_for(terms).start_many(
+        {saga_key(cart.number): checkout(cart, terms.dispatch_at) for cart in new.values()}
+    )
+    for order, run in zip(new, runs, strict=True):
         order.saga_id = order.pending_for = run.id
     # An upsert, since bulk_update's CASE is quadratic in the orders.
     Order.objects.bulk_create(
@@ -90,17 +90,15 @@ def _place(
     return len(new)
 
 
-def _write_orders(
-    carts: Sequence[Cart], terms: Mapping[str, object], *, choreographed: bool
-) -> dict[Order, Cart]:
+def _write_orders(carts: Sequence[Cart], terms: _Terms) -> dict[Order, Cart]:
     """Those that had not been placed before."""
-    drafts = [_draft(cart, choreographed=choreographed, **terms) for cart in carts]
+    drafts = [_draft(cart, terms) for cart in carts]
     Order.objects.bulk_create(drafts, ignore_conflicts=True)
     stored = Order.objects.in_bulk([cart.number for cart in carts], field_name="number")
     new: dict[Order, Cart] = {}
     for cart, draft in zip(carts, drafts, strict=True):
         order = stored[cart.number]
-        if any(getattr(order, name) != getattr(draft, name) for name in ("fingerprint", *terms)):
+        if any(getattr(order, name) != getattr(draft, name) for name in _SAME_IN_A_REPEAT):
             raise OrderConflict(cart.number)
         # No order commits without a saga or its first event, so this row is the one just written.
         if order.status == Order.Status.PLACED and order.saga_id is None:
@@ -108,7 +106,7 @@ def _write_orders(
     return new
 
 
-def _draft(cart: Cart, **fields: object) -> Order:
+def _draft(cart: Cart, terms: _Terms) -> Order:
     if (total := cart.total_pence) < 0:
         raise InvalidCart(f"order {cart.number} comes to {pounds(total)}, a credit")
     return Order(
@@ -117,7 +115,7 @@ def _draft(cart: Cart, **fields: object) -> Order:
         country=cart.country,
         total_pence=total,
         fingerprint=cart.fingerprint,
-        **fields,
+        **terms._asdict(),
     )
 
 
@@ -168,7 +166,7 @@ def import_carts(
     new = sorted((c for c in carts if c.number not in fingerprints), key=lambda cart: cart.number)
     deliver_goods(c for c in new if zlib.crc32(c.number.encode()) % 100 < stocked_percent)
     with transaction.atomic():
-        return sum(_place(some, choreographed=choreographed) for some in _lots(new))
+        return sum(_place(some, _Terms(choreographed=choreographed)) for some in _lots(new))
 
 
 def deliver_goods(carts: Iterable[Cart]) -> None:
@@ -182,5 +180,5 @@ def _lots(carts: Iterable[Cart]) -> Iterator[list[Cart]]:
         yield some
 
 
-def _saga_for(order: Order) -> type[Saga[Checkout]]:
+def _saga_for(order: Order | _Terms) -> type[Saga[Checkout]]:
     return PayByTransfer if order.by_transfer else PlaceOrder

@@ -1,10 +1,12 @@
 """Placing an order, across four databases and a card gateway."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Self
 
 from inventory import stock
-from orchestrator import Saga, child, pivot, retriable, step
+from orchestrator import Rejected, Saga, child, pivot, retriable, step
 from payment import api as payment
 from sagas_project.orders import lifecycle
 from sagas_project.orders.sagas.dispatch import send_or_hold
@@ -36,13 +38,20 @@ class TakeOrder(Saga[Checkout]):
         failure = self.failure
         lifecycle.reject(self.input.number, self.context.saga_id, failure.code, failure.message)
 
-    @step(db="inventory", queue="inventory")
-    def reserve_stock(self) -> stock.Reserved:
-        return stock.reserve(self.input.number, self.input.goods, saga_id=self.context.saga_id)
+    @step(db="inventory", queue="inventory", batch=True)
+    @classmethod
+    def reserve_stock(cls, sagas: Sequence[Self]) -> list[stock.Reserved | Rejected]:
+        return stock.reserve_each(
+            [stock.Request(s.input.number, s.input.goods, s.context.saga_id) for s in sagas]
+        )
 
-    @reserve_stock.undo(retry=PATIENT)
-    def release_stock(self, reserved: stock.Reserved) -> None:
-        stock.release(reserved.reservation_id)
+    @reserve_stock.undo(retry=PATIENT, batch=True)
+    @classmethod
+    def release_stock(cls, sagas: Sequence[Self]) -> None:
+        stock.release(*(saga.reservation_id() for saga in sagas))
+
+    def reservation_id(self) -> int:
+        return self.result(TakeOrder.reserve_stock).reservation_id
 
 
 class PlaceOrder(TakeOrder):
@@ -112,13 +121,14 @@ class PlaceOrder(TakeOrder):
     def record_capture(self) -> None:
         payment.record_capture(self.result(PlaceOrder.capture))
 
-    @retriable(db="inventory", queue="inventory", retry=PATIENT)
-    def commit_stock(self) -> None:
-        stock.commit(self.result(PlaceOrder.reserve_stock).reservation_id)
+    @retriable(db="inventory", queue="inventory", retry=PATIENT, batch=True)
+    @classmethod
+    def commit_stock(cls, sagas: Sequence[Self]) -> list[Rejected | None]:
+        return stock.commit_each([saga.reservation_id() for saga in sagas])
 
     @child(MakeGood, queue="inventory", remedies=commit_stock)
     def make_good(self) -> Picking:
-        return Picking(self.input.number, self.result(PlaceOrder.reserve_stock).reservation_id)
+        return Picking(self.input.number, self.reservation_id())
 
     @retriable(db="shipping", queue="shipping", retry=PATIENT)
     def dispatch(self) -> None:

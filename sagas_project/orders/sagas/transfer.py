@@ -1,10 +1,12 @@
 """An order paid by bank transfer. The shop keeps exactly the total, or nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Self
 
 from inventory import stock
-from orchestrator import Saga, child, pivot, retriable, step, wait_for
+from orchestrator import Rejected, Saga, child, pivot, retriable, step, wait_for
 from payment import api as payment
 from sagas_project.orders import lifecycle, repayments
 from sagas_project.orders.sagas.checkout import TakeOrder
@@ -93,13 +95,14 @@ class PayByTransfer(TakeOrder):
     def record_capture(self) -> None:
         payment.record_capture(self.result(PayByTransfer.collect))
 
-    @retriable(db="inventory", queue="inventory", retry=PATIENT)
-    def commit_stock(self) -> None:
-        stock.commit(self.result(PayByTransfer.reserve_stock).reservation_id)
+    @retriable(db="inventory", queue="inventory", retry=PATIENT, batch=True)
+    @classmethod
+    def commit_stock(cls, sagas: Sequence[Self]) -> list[Rejected | None]:
+        return stock.commit_each([saga.reservation_id() for saga in sagas])
 
     @child(MakeGood, queue="inventory", remedies=commit_stock)
     def make_good(self) -> Picking:
-        return Picking(self.input.number, self.result(PayByTransfer.reserve_stock).reservation_id)
+        return Picking(self.input.number, self.reservation_id())
 
     @retriable(db="shipping", queue="shipping", retry=PATIENT)
     def dispatch(self) -> None:

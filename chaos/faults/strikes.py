@@ -104,10 +104,10 @@ class Strike:
         return self._cut_commits(after=True)
 
     def double_messages(self) -> str:
-        return self._meddle(3, now=2, later=1)
+        return self._intercept(copies_at_once=2)
 
     def delay_messages(self) -> str:
-        return self._meddle(self._past_lease, now=0, later=1)
+        return self._intercept(copies_at_once=0)
 
     def skew_clock(self) -> str:
         with holding(self._worker.clock_lock):
@@ -197,9 +197,13 @@ class Strike:
                 time.sleep(0.05)
         return f"{_some(cuts.made)} commits"
 
-    def _meddle(self, seconds: float, *, now: int, later: int) -> str:
-        caught = self._shop.broker.meddle(self._timer(seconds), now=now, later=later)
-        return f"{_some(caught)} messages"
+    def _intercept(self, *, copies_at_once: int) -> str:
+        """One more copy of each message arrives after the lease, the last first."""
+        caught = self._shop.broker.intercept(self._timer(2), copies=copies_at_once)
+        _some(len(caught))
+        self._ending.wait(self._past_lease)
+        self._shop.broker.put_back(caught[::-1])
+        return f"{len(caught)} messages"
 
     def _upset_gateway(self, kind: GatewayFault, seconds: float = 0) -> str:
         times = self._random.randint(1, 4)

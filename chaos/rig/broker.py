@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -53,42 +54,32 @@ class Broker:
                 for queue in SHOP_QUEUES:
                     channel.queue_purge(queue)
 
-    def meddle(self, until: Callable[[], bool], *, now: int, later: int) -> int:
-        """Compete with the workers for messages, and return how many were caught.
+    def intercept(self, until: Callable[[], bool], *, copies: int) -> list[Any]:
+        """Compete with the workers for messages, and put so many copies of each back at once."""
+        caught: dict[str, Any] = {}
+        arrived: deque[Any] = deque()
 
-        Of each, so many copies go back `now`, and so many `later`: at the end, the last first.
-        """
-        caught: list[Any] = []
+        def pass_on(message: Any) -> None:
+            # A copy that comes round again is not multiplied.
+            first = caught.setdefault(message.headers["id"], message) is message
+            _publish(connection, [message] * (copies if first else 1))
+
+        queues = [Queue(name, no_declare=True) for name in SHOP_QUEUES]
         with suppress(Unreachable), self._connected() as connection:
-            producer = connection.Producer()
-
-            def send(message: Any, copies: int) -> None:
-                for _ in range(copies):
-                    producer.publish(
-                        message.body,
-                        routing_key=message.delivery_info["routing_key"],
-                        headers=message.headers,
-                        content_type=message.content_type,
-                        content_encoding=message.content_encoding,
-                        correlation_id=message.properties.get("correlation_id"),
-                    )
-
-            def catch(message: Any) -> None:
-                # A copy that comes round again is not multiplied.
-                seen = any(each.headers["id"] == message.headers["id"] for each in caught)
-                send(message, 1 if seen else now)
-                if not seen:
-                    caught.append(message)
-
-            queues = [Queue(name, no_declare=True) for name in SHOP_QUEUES]
-            with connection.Consumer(queues, on_message=catch, no_ack=True):
+            with connection.Consumer(queues, on_message=arrived.append, no_ack=True):
                 while not until():
                     with suppress(TimeoutError):
-                        connection.drain_events(timeout=0.2)
+                        connection.drain_events(timeout=0.1)
+                    if arrived:
+                        pass_on(arrived.popleft())
                     time.sleep(0.02)  # or it would chase its own copies while the workers are busy
-            for message in reversed(caught):
-                send(message, later)
-        return len(caught)
+            while arrived:
+                pass_on(arrived.popleft())
+        return list(caught.values())
+
+    def put_back(self, messages: list[Any]) -> None:
+        with self._connected() as connection:
+            _publish(connection, messages)
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
@@ -102,3 +93,15 @@ class Broker:
             # A polite close would wait for a broker that is frozen.
             with suppress(*errors):
                 connection.collect(socket_timeout=1)
+
+
+def _publish(connection: Any, messages: list[Any]) -> None:
+    for message in messages:
+        connection.Producer().publish(
+            message.body,
+            routing_key=message.delivery_info["routing_key"],
+            headers=message.headers,
+            content_type=message.content_type,
+            content_encoding=message.content_encoding,
+            correlation_id=message.properties.get("correlation_id"),
+        )

@@ -2,63 +2,22 @@ import argparse
 import json
 import sys
 from dataclasses import asdict
+from importlib.util import find_spec
 
-from benchmarks.check import TrialFailed
-from benchmarks.contenders import CONTENDERS
-from benchmarks.report import show, summarize
-from benchmarks.runner import run_admin, run_scale, run_trials
-from orchestrator.local import ServiceError
+from benchmarks import chart, isolation, machine, tables
+from benchmarks.check import TrialFailed, Unavailable
+from benchmarks.contenders import CONTENDERS, Family
+from benchmarks.options import parse
+from benchmarks.peers.journal import program
+from benchmarks.report import Report, judge, summarize
+from benchmarks.runner import Sizes, runner
+from orchestrator.local import ServiceError, programs
 
-SAGAS, STORED_SAGAS, FEWEST_STORED = 2000, 1_000_000, 100
 TARGET_MS = 300
 
 
-def count(text: str) -> int:
-    if (number := int(text)) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return number
-
-
-def names(text: str) -> list[str]:
-    chosen = []
-    for word in text.split(","):
-        family = [name for name, contender in CONTENDERS.items() if contender.family == word]
-        if word not in CONTENDERS and not family:
-            raise argparse.ArgumentTypeError(f"{word!r} is not one of {', '.join(CONTENDERS)}")
-        chosen += family or [word]
-    return chosen
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        prog="./run bench",
-        description="Measure sagas of three inserts each; every tenth is refused and undoes two.",
-    )
-    parser.add_argument(
-        "--sagas", type=count, help=f"per run (default: {SAGAS}; with --admin, {STORED_SAGAS})"
-    )
-    parser.add_argument(
-        "--repeats", type=count, default=3, help="runs per system (default: %(default)s)"
-    )
-    parser.add_argument(
-        "--only",
-        type=names,
-        action="extend",
-        metavar="NAME,...",
-        help=f"any of {', '.join(CONTENDERS)}; dbos or engine means all its variants",
-    )
-    parser.add_argument("--json", action="store_true", help="print one line of JSON, not a table")
-    other = parser.add_mutually_exclusive_group()
-    other.add_argument(
-        "--scale", action="store_true", help="instead, time each feature at two sizes"
-    )
-    other.add_argument(
-        "--admin", action="store_true", help="instead, time the admin with many sagas stored"
-    )
-    options = parser.parse_args()
-    options.sagas = options.sagas or (STORED_SAGAS if options.admin else SAGAS)
-    if options.admin and options.sagas < FEWEST_STORED:
-        parser.error(f"argument --sagas: must be at least {FEWEST_STORED} with --admin")
+    options = parse()
     try:
         (admin if options.admin else scale if options.scale else compare)(options)
     except (ServiceError, TrialFailed) as error:
@@ -69,7 +28,8 @@ def main() -> None:
 
 def admin(options: argparse.Namespace) -> None:
     print(f"Storing {options.sagas:,} sagas. A million take some minutes.", file=sys.stderr)
-    figures = run_admin(options.sagas)
+    with runner() as trials:
+        figures = trials.single("admin", "benchmarks.admin.settings", options.sagas)
     if options.json:
         print(json.dumps({"sagas": options.sagas, "target_ms": TARGET_MS, "median_ms": figures}))
         return
@@ -81,19 +41,57 @@ def admin(options: argparse.Namespace) -> None:
 
 
 def scale(options: argparse.Namespace) -> None:
-    figures = run_scale(max(options.sagas // 2, 5))
+    with runner() as trials:
+        figures = trials.single("scale", "benchmarks.scale.settings", max(options.sagas // 2, 5))
     lines = (f"{value:8.2f}  {name}" for name, value in figures.items())
     print(json.dumps(figures) if options.json else "\n".join(lines))
 
 
 def compare(options: argparse.Namespace) -> None:
-    chosen = [name for name in CONTENDERS if name in (options.only or CONTENDERS)]
-    results = run_trials(chosen, sagas=options.sagas, repeats=options.repeats)
-    report = summarize(results, sagas=options.sagas)
-    if options.json:
-        print(json.dumps(asdict(report)))
-    else:
-        show(report)
+    families = {CONTENDERS[name].setup.family for name in options.contenders}
+    left_out: dict[str, str] = {}
+    for family in sorted(families):
+        try:
+            _prepare(family)
+        except Unavailable as reason:
+            print(f"{family} is left out: {reason}.", file=sys.stderr)
+            left_out[family] = str(reason)
+            families.remove(family)
+    if not families:
+        sys.exit("Nothing is left to measure.")
+    names = [name for name in options.contenders if CONTENDERS[name].setup.family in families]
+    sizes = Sizes(
+        sagas=options.sagas,
+        repeats=options.repeats,
+        stored=options.stored if "engine-stored" in names else 0,
+        backlog=options.backlog if "engine-backlog" in names else 0,
+    )
+    with runner() as trials:
+        systems = {name: summarize(runs) for name, runs in trials.compare(names, sizes).items()}
+        report = Report(
+            machine=machine.describe(trials, families),
+            sizes={name: size for name, size in asdict(sizes).items() if size},
+            left_out=left_out,
+            systems=systems,
+            workloads={name: judge(name, systems) for name in options.workloads},
+        )
+        tables.show(report, sys.stderr if options.json else sys.stdout)
+        if options.json:
+            print(json.dumps(asdict(report)))
+        if options.chart and not chart.CHARTED.isdisjoint(systems):
+            options.chart.write_text(chart.draw(report))
+
+
+def _prepare(family: Family) -> None:
+    """For Restate, this starts the whole benchmark again in a network namespace."""
+    if family in ("dbos", "restate") and not find_spec(family):
+        raise Unavailable("its Python package is not installed")
+    if family == "restate" and not isolation.is_isolated():
+        isolation.require()
+        program.install()
+        programs.require(programs.POSTGRES)
+        programs.require(programs.REDIS)
+        isolation.enter(["-m", "benchmarks", *sys.argv[1:]])
 
 
 if __name__ == "__main__":

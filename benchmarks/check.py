@@ -2,14 +2,35 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+Figures = dict[str, float]
+
+STALL_SECONDS = 60
+COMPLETED = ("reserve", "charge", "ship")
+COMPENSATED = ("reserve", "charge", "refund", "release")
+
+
+class Unavailable(Exception):
+    """Why a peer cannot run here."""
 
 
 class TrialFailed(Exception):
     pass
 
 
-COMPLETED = ("reserve", "charge", "ship")
-COMPENSATED = ("reserve", "charge", "refund", "release")
+@dataclass(frozen=True)
+class Result:
+    figures: Figures = field(default_factory=dict)
+    latencies_ms: list[float] = field(default_factory=list)
+
+
+def is_refused(saga: int) -> bool:
+    return saga % 10 == 9
+
+
+def three_steps(saga: int) -> Sequence[str]:
+    return COMPENSATED if is_refused(saga) else COMPLETED
 
 
 def check_effects(

@@ -1,80 +1,94 @@
-"""Medians and ratios, as data and as a table."""
+"""Medians, and ratios against the targets."""
 
-import os
-import platform
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from statistics import median
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
-from benchmarks.contenders import CONTENDERS, Family
-from benchmarks.runner import Figures
-
-PEERS: tuple[Family, ...] = ("floor", "chain", "dbos")
+from benchmarks.check import Figures, Result
+from benchmarks.targets import RATE, WORKLOADS, Target
 
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    sagas_per_second: float
-    p50_ms: float
-    runs: list[float]
+    figures: Figures
+    """Medians of the runs, but the highest of a peak, and percentiles of all their latencies."""
+    runs: list[Figures]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    contender: str
+    figure: str
+    against: str | None
+    value: float
+    at_least: float | None
+    at_most: float | None
+    met: bool | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    sagas: int
-    machine: str
+    machine: dict[str, str]
+    sizes: dict[str, int]
+    left_out: dict[str, str]
     systems: dict[str, Summary]
-    ratios: dict[str, dict[str, float]]
-    """Each engine layout's throughput over that of each peer's fastest variant."""
+    workloads: dict[str, list[Verdict]]
 
 
-def summarize(results: Mapping[str, Sequence[Figures]], *, sagas: int) -> Report:
-    systems = {
-        name: Summary(
-            sagas_per_second=round(median(run["sagas_per_second"] for run in runs), 1),
-            p50_ms=round(median(run["p50_ms"] for run in runs), 1),
-            runs=[round(run["sagas_per_second"], 1) for run in runs],
-        )
-        for name, runs in results.items()
+def summarize(runs: Sequence[Result]) -> Summary:
+    figures = {
+        name: (max if name.startswith("peak_") else median)([run.figures[name] for run in runs])
+        for name in runs[0].figures
     }
-    rate = {name: summary.sagas_per_second for name, summary in systems.items()}
+    figures |= _percentiles([ms for run in runs for ms in run.latencies_ms])
+    return Summary(
+        figures=_rounded(figures),
+        runs=[_rounded(run.figures | _percentiles(run.latencies_ms)) for run in runs],
+    )
 
-    def members(family: Family) -> list[str]:
-        return [name for name in systems if CONTENDERS[name].family == family]
 
-    fastest = [max(members(peer), key=rate.__getitem__) for peer in PEERS if members(peer)]
-    ratios = {
-        engine: {peer: round(rate[engine] / rate[peer], 2) for peer in fastest}
-        for engine in members("engine")
+def judge(workload: str, systems: Mapping[str, Summary]) -> list[Verdict]:
+    """A target is passed over unless both of its sides were measured."""
+    verdicts = (_verdict(target, systems) for target in WORKLOADS[workload].targets)
+    return [verdict for verdict in verdicts if verdict]
+
+
+def _verdict(target: Target, systems: Mapping[str, Summary]) -> Verdict | None:
+    values = {n: s.figures[target.figure] for n, s in systems.items() if target.figure in s.figures}
+    rivals = [name for name in target.against if name in values]
+    if target.contender not in values or (target.against and not rivals):
+        return None
+    best = (max if target.figure == RATE else min)(rivals, key=values.__getitem__, default=None)
+    value = values[target.contender] / (values[best] if best else 1)
+    met = None
+    if target.at_least is not None:
+        met = value >= target.at_least
+    elif target.at_most is not None:
+        met = value <= target.at_most
+    return Verdict(
+        contender=target.contender,
+        figure=target.figure,
+        against=best,
+        value=round(value, 3),
+        at_least=target.at_least,
+        at_most=target.at_most,
+        met=met,
+    )
+
+
+def _percentiles(latencies: Sequence[float]) -> Figures:
+    if not (ordered := sorted(latencies)):
+        return {}
+    p50, p99 = median(ordered), ordered[math.ceil(0.99 * len(ordered)) - 1]
+    return {
+        "p50_ms": p50,
+        "p99_ms": p99,
+        "max_ms": ordered[-1],
+        "p99_over_p50": p99 / p50,
+        "samples": len(ordered),
     }
-    packages = ["django", "celery", *(["dbos"] if members("dbos") else [])]
-    machine = [
-        f"{os.cpu_count()} {platform.machine()} cores",
-        f"Python {platform.python_version()}",
-        *(f"{package} {version(package)}" for package in packages),
-    ]
-    return Report(sagas=sagas, machine=", ".join(machine), systems=systems, ratios=ratios)
 
 
-def show(report: Report) -> None:
-    table = Table("System", "What runs", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for heading in ("sagas/s", "range", "idle p50 ms"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    for name, summary in report.systems.items():
-        table.add_row(
-            name,
-            CONTENDERS[name].description,
-            f"{summary.sagas_per_second:.0f}",
-            f"{min(summary.runs):.0f}-{max(summary.runs):.0f}",
-            f"{summary.p50_ms:.1f}",
-        )
-    print(f"Medians of runs of {report.sagas} sagas; {report.machine}\n")
-    Console().print(table)
-    for engine, ratios in report.ratios.items():
-        if ratios:
-            print(f"\n{engine}:", ", ".join(f"{x:.2f}x {peer}" for peer, x in ratios.items()))
+def _rounded(figures: Figures) -> Figures:
+    return {name: round(value, 4) for name, value in figures.items()}

@@ -5,17 +5,14 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from django.db.models import DateTimeField, Model
-
+from benchmarks import copies
 from benchmarks.admin import sagas
 from benchmarks.check import TrialFailed
-from benchmarks.system import celery_worker, running
+from benchmarks.harness.processes import celery_worker, running
 from orchestrator import Run, Saga
 from orchestrator.api import selecting
-from orchestrator.api.verifying import verify
 from orchestrator.core.state import Lineage
 from orchestrator.execution import starts
-from orchestrator.models import HistoryEntry, Payload, SagaRun, StepRun
 from orchestrator.store import db, incidents, statistics
 
 MONTH = 30 * 24.0
@@ -48,32 +45,6 @@ KINDS = [
     Kind(sagas.PlaceOrder, "compensation_failed", 0.0003, {"capture": "x", "release": "x"}, _NEW),
 ]
 _PREFIXES = {"place_order": "order:", "pay_by_transfer": "order:", "refund": "refund:"}
-_CORRELATION = "request-of-the-original"
-
-# One row for each copy. Its id is a version 7 UUID of its time, as the engine's are.
-_COPIES = """
-    CREATE TEMPORARY TABLE copies AS
-    SELECT original, at - created_at AS shift, key, 'request-' || md5(key) AS correlation,
-        (lpad(to_hex((extract(epoch FROM at) * 1000)::bigint), 12, '0') || '7'
-            || substr(md5(key), 1, 3) || '8' || substr(md5(key), 4, 15))::uuid AS id
-    FROM (
-        SELECT *, prefix || row_number() OVER (ORDER BY at) AS key FROM (
-            SELECT original, prefix, s.created_at,
-                now() - (newest + random() * (oldest - newest)) * interval '1 hour' AS at
-            FROM json_to_recordset(%(kinds)s::json)
-                AS kind(original uuid, prefix text, count int, oldest float8, newest float8)
-            JOIN orchestrator_saga s ON s.id = original, generate_series(1, count)) AS timed
-        ) AS keyed
-    ORDER BY at
-"""
-_RENAMED = "replace(replace(o.{}, original::text, c.id::text), %(correlation)s, c.correlation)"
-_CHANGED = {
-    "id": "c.id",
-    "saga_id": "c.id",
-    "key": "c.key",
-    "key_hash": r"left(encode(sha256(o.name::bytea || '\x00' || c.key::bytea), 'hex'), 32)::uuid",
-    **{column: _RENAMED.format(column) for column in ("state", "events", "correlation_id")},
-}
 
 # The copies all took as long as their originals, so the statistics get a spread of their own.
 _TALLIES = """
@@ -91,30 +62,19 @@ _TALLIES = """
 def populate(size: int, directory: Path) -> None:
     with running(directory, celery_worker("benchmarks.engine.celery:app", "--concurrency=1")):
         originals = [_run(kind, number) for number, kind in enumerate(KINDS)]
-    counts = [max(round(size * kind.share), 1) for kind in KINDS]
-    counts[0] += size - sum(counts)
-    kinds = [
-        {"original": run.id, "prefix": _PREFIXES[run.name], "count": count}
-        | dict(zip(("oldest", "newest"), kind.hours, strict=True))
-        for kind, run, count in zip(KINDS, originals, counts, strict=True)
-    ]
-    db.run("SELECT setseed(0)")
-    db.run(_COPIES, {"kinds": db.as_json(kinds)})
-    db.run("ANALYZE")
-    for model in (SagaRun, StepRun, HistoryEntry, Payload):
-        _copy(model)
-    db.run("DROP TABLE copies")
-    db.run("ANALYZE")
+    copies.multiply(
+        [
+            copies.Original(run.id, _PREFIXES[run.name], kind.share, kind.hours)
+            for kind, run in zip(KINDS, originals, strict=True)
+        ],
+        size,
+    )
     db.run(_TALLIES)
     while statistics.fold(limit=2000):
         pass
     statistics.forget_old()
     incidents.find_in_sagas()
-    db.run("VACUUM ANALYZE")
-    db.run("CHECKPOINT")
-    sample = SagaRun.objects.order_by("key_hash").values_list("id", flat=True)[:1000]
-    for report in (report for report in verify(sample) if report.faults):
-        raise TrialFailed(f"The copy {report.key} is not sound: {report.faults[0]}")
+    copies.settle()
 
 
 def _run(kind: Kind, number: int) -> Run:
@@ -124,7 +84,7 @@ def _run(kind: Kind, number: int) -> Run:
     stored = definition.input.dump(sagas.Order("customer-17850", lines, kind.faults), what=key)
     # `start` would take the newest version.
     draft = starts.draft(
-        definition, key, stored, priority=0, deadline=None, lineage=Lineage(_CORRELATION)
+        definition, key, stored, priority=0, deadline=None, lineage=Lineage(copies.CORRELATION)
     )
     starts.create(draft)
     run = kind.saga.get(key)
@@ -138,24 +98,3 @@ def _run(kind: Kind, number: int) -> Run:
     if run.wait(60, until=is_there).status != kind.status:
         raise TrialFailed(f"{key} is {run.status} instead of {kind.status}.")
     return run
-
-
-def _copy(model: type[Model]) -> None:
-    """Replace the originals' rows with their copies."""
-    columns = {
-        each.column: _CHANGED.get(each.column, f"o.{each.column}")
-        + (" + shift" if isinstance(each, DateTimeField) else "")
-        for each in model._meta.concrete_fields
-        if each.column
-    }
-    table, owner = model._meta.db_table, "id" if model is SagaRun else "saga_id"
-    # The lateral join keeps the copies in order of time on disk, as real rows are.
-    db.run(
-        f"""
-        WITH originals AS (DELETE FROM {table} RETURNING *)
-        INSERT INTO {table} ({", ".join(columns)}) SELECT {", ".join(columns.values())}
-        FROM (SELECT * FROM copies ORDER BY id) AS c,
-            LATERAL (SELECT * FROM originals WHERE {owner} = original OFFSET 0) AS o
-        """,
-        {"correlation": _CORRELATION},
-    )

@@ -11,10 +11,10 @@ from django.core.management import call_command
 
 django.setup()
 
-from benchmarks.admin.cases import Case, cases  # noqa: E402
-from benchmarks.admin.population import populate  # noqa: E402
-from benchmarks.check import TrialFailed  # noqa: E402
-from benchmarks.engine.celery import app  # noqa: E402, F401
+from benchmarks.admin.cases import Case, cases
+from benchmarks.admin.population import populate
+from benchmarks.check import TrialFailed
+from benchmarks.engine.celery import app  # noqa: F401
 
 REPEATS = 5
 

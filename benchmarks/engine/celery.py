@@ -3,7 +3,7 @@ import os
 from celery import Celery
 from celery.signals import beat_init, worker_ready
 
-from benchmarks.system import announce
+from benchmarks.harness.processes import announce
 
 app = Celery("engine", broker=os.environ["REDIS_URL"])
 app.conf.beat_scheduler = "django_celery_beat.schedulers:DatabaseScheduler"

@@ -9,7 +9,6 @@ INSTALLED_APPS = [
     "orchestrator",
     "benchmarks.workload",
     "benchmarks.engine",
-    "benchmarks.scale",
 ]
 DATABASES = {"default": dj_database_url.config()}
 DATABASE_ROUTERS = ["orchestrator.routers.SagaRouter"]

@@ -1,20 +1,20 @@
 """A Celery chain per saga, with no saga state: effects happen at least once."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import AbstractContextManager
 
 import django
 from celery import Celery, chain
 from celery.signals import worker_ready
 
-from benchmarks.system import System, announce, celery_worker, running
-
 django.setup()
 
-from benchmarks.workload import steps  # noqa: E402
-from benchmarks.workload.models import Effect  # noqa: E402
+from benchmarks.check import COMPLETED, Result
+from benchmarks.harness import latency, throughput
+from benchmarks.harness.processes import announce, celery_worker, running
+from benchmarks.harness.site import Site
+from benchmarks.harness.system import System
+from benchmarks.workload import steps
 
 app = Celery("chain", broker=os.environ["REDIS_URL"])
 app.conf.update(
@@ -27,26 +27,29 @@ app.conf.update(
 )
 worker_ready.connect(announce)
 
-reserve = app.task(steps.reserve)
-release = app.task(steps.release)
-charge = app.task(steps.charge)
-refund = app.task(steps.refund)
-
 
 @app.task
-def ship(saga: int) -> None:
+def step(saga: int, name: str) -> None:
     try:
-        steps.ship(saga)
+        steps.insert(saga, name)
     except steps.Refused:
-        chain(refund.si(saga), release.si(saga)).apply_async()
+        _send(saga, "refund", "release")
 
 
-@contextmanager
-def bare_chain(directory: Path) -> Iterator[System]:
-    with running(directory, celery_worker(f"{__name__}:app")):
-        yield System(
-            start=lambda saga: chain(
-                reserve.si(saga), charge.si(saga), ship.si(saga)
-            ).apply_async(),
-            finished=Effect.objects.filter(name__in=["ship", "release"]).count,
-        )
+def _send(saga: int, *names: str) -> None:
+    chain(*(step.si(saga, name) for name in names)).apply_async()
+
+
+CHAIN = System(start=lambda saga: _send(saga, *COMPLETED))
+
+
+def worker(site: Site) -> AbstractContextManager[None]:
+    return running(site.directory, celery_worker(f"{__name__}:app"))
+
+
+def busy(site: Site, size: int) -> Result:
+    return throughput.singly(site, CHAIN, size)
+
+
+def idle(site: Site, size: int) -> Result:
+    return latency.idle(site, CHAIN, size)

@@ -26,7 +26,7 @@ class Plain(Saga[int]):
 
     @step(db="default", no_undo=True)
     def reserve(self) -> None:
-        steps.reserve(self.input)
+        steps.insert(self.input, "reserve")
 
 
 class Locked(Plain):
@@ -39,7 +39,7 @@ class Limited(Saga[int]):
 
     @step(db="default", no_undo=True, limits=[Limit(at_once=10)])
     def reserve(self) -> None:
-        steps.reserve(self.input)
+        steps.insert(self.input, "reserve")
 
 
 class Waiting(Saga[int]):
@@ -70,7 +70,7 @@ class Wide(Saga[Basket]):
 
     @step(db="default", for_each=lambda self: self.input.lines, no_undo=True)
     def reserve(self, line: int) -> int:
-        steps.reserve(self.input.lines[line])
+        steps.insert(self.input.lines[line], "reserve")
         return line
 
 
@@ -95,7 +95,7 @@ class Warehouse(Participant):
 
     @command
     def reserve(self, number: int) -> None:
-        steps.reserve(number)
+        steps.insert(number, "reserve")
 
 
 @event("ordered")
@@ -109,4 +109,4 @@ class Inventory(Subscriber):
 
     @on
     def reserve(self, event: Ordered) -> None:
-        steps.reserve(event.number)
+        steps.insert(event.number, "reserve")

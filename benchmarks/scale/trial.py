@@ -10,19 +10,19 @@ from pathlib import Path
 from typing import Any
 
 import django
-import psutil
 from django.core.management import call_command
 from django.db import transaction
 from redis import Redis
 
 django.setup()
 
-from benchmarks.check import TrialFailed  # noqa: E402
-from benchmarks.engine import layouts  # noqa: E402
-from benchmarks.engine.celery import app  # noqa: E402
-from benchmarks.scale import sagas  # noqa: E402
-from benchmarks.workload.models import Effect  # noqa: E402
-from orchestrator import Saga, Status, publish  # noqa: E402
+from benchmarks.check import TrialFailed
+from benchmarks.engine import layouts
+from benchmarks.engine.celery import app
+from benchmarks.harness.meter import worker_mib
+from benchmarks.scale import sagas, sweeps
+from benchmarks.workload.models import Effect
+from orchestrator import Saga, Status, publish
 
 STALL_SECONDS = 120
 TIMERS = 100
@@ -79,21 +79,33 @@ def events(key: Callable[[], str]) -> Callable[[int], float]:
     return seconds
 
 
-def worker_megabytes() -> float:
-    workers = (p for p in psutil.Process().children(recursive=True) if "worker" in p.cmdline())
-    return float(sum(worker.memory_info().rss for worker in workers)) / 2**20
+def timers(size: int) -> float:
+    """From the first step after a timer to the last, which leaves out the wait for a sweep."""
+    due = time.time() + 2 + size / 500
+    sagas.Timed.start_many({next(_keys): due for _ in range(size)})
+    until(lambda: sagas.Timed.counts()[Status.WAITING] == size)
+    if (early := due - time.time()) < 0:
+        raise TrialFailed("The timers fell due before all of them were set.")
+    time.sleep(early)
+    until(lambda: not any(n for status, n in sagas.Timed.counts().items() if status != "completed"))
+    rung = Effect.objects.filter(name="late")
+    lateness = list(rung.values_list("at", flat=True))
+    rung.delete()
+    if len(lateness) != size or min(lateness) < 0:
+        raise TrialFailed(f"{len(lateness)} of {size} timers fired, or one fired early.")
+    return max(lateness) - min(lateness)
 
 
 def crowd(size: int) -> dict[str, float]:
     """What `100 * size` waiting sagas cost the others."""
     plain = many(sagas.Plain)
-    alone, memory = min(plain(2 * size) for _ in range(3)), worker_megabytes()
+    alone, memory = min(plain(2 * size) for _ in range(3)), worker_mib()
     for _ in range(100):
         with transaction.atomic():
             for number in range(size):
                 sagas.Waiting.start(number, key=next(_keys))
     time.sleep(3)
-    grown = worker_megabytes() - memory
+    grown = worker_mib() - memory
     with Redis.from_url(app.conf.broker_url) as redis:
         messages = redis.llen("celery") + redis.hlen("unacked")
     crowded = min(plain(2 * size) for _ in range(3))
@@ -118,17 +130,30 @@ def measure(size: int, directory: Path) -> dict[str, float]:
         "sagas on one lock": (many(sagas.Locked), size // 5),
         "sagas at one limit": (many(sagas.Limited), size // 5),
         "signals": (signals, size // 5),
+        "timers that fall due together": (timers, size),
         "events": (events(_keys.__next__), size),
         "events with one key": (events(lambda: "hot"), size // 5),
         "remote steps": (many(sagas.Distant), size // 5),
     }
     figures = {}
-    with layouts.one_queue(directory):
-        many(sagas.Plain)(size)
+    # Before the worker starts, so that its own sweeps take none of this work.
+    for number in (size // 5, 2 * size):
+        figures[f"{number:,} expired leases recovered, ms each"] = (
+            1000 * sweeps.recovery(number) / number
+        )
+    with layouts.deployed(directory, []):
+        abandoned = sum(sagas.Plain.counts().values())
+        until(lambda: sagas.Plain.counts()[Status.COMPLETED] == abandoned)
+        if (made := Effect.objects.count()) != abandoned:
+            raise TrialFailed(f"{abandoned} recovered sagas had {made} effects.")
+        sweeps.prune_all()
+        for number in (size, 10 * size):
+            many(sagas.Plain)(number)
+            figures[f"{number:,} sagas pruned, ms each"] = 1000 * sweeps.pruning(number) / number
         for name, (seconds, usual) in features.items():
             for number in (usual, 10 * usual):
                 figures[f"{number:,} {name}, ms each"] = 1000 * seconds(number) / number
-                figures[f"{number:,} {name}, worker MiB"] = worker_megabytes()
+                figures[f"{number:,} {name}, worker MiB"] = worker_mib()
         return figures | crowd(size)
 
 

@@ -1,22 +1,13 @@
-"""What a trial needs from a system, and the processes that systems start."""
+"""The processes that a system runs beside its callers."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.local import Process
 
 READY = "Ready for the trial"
-
-
-@dataclass(frozen=True, kw_only=True)
-class System:
-    start: Callable[[int], object]
-    """Starts the saga with this number."""
-    finished: Callable[[], int]
-    """How many sagas have ended so far, in one query at most."""
 
 
 def celery_worker(app: str, *options: str) -> list[str]:
@@ -25,7 +16,7 @@ def celery_worker(app: str, *options: str) -> list[str]:
 
 
 @contextmanager
-def running(directory: Path, *programs: Sequence[str]) -> Iterator[None]:
+def running(directory: Path, *programs: Sequence[str], ready: str = READY) -> Iterator[None]:
     """Run Python with each list of arguments, and enter once every one has announced itself."""
     with ExitStack() as stack:
         processes = []
@@ -36,7 +27,7 @@ def running(directory: Path, *programs: Sequence[str]) -> Iterator[None]:
             stack.callback(process.kill)
             processes.append(process.start())
         for process in processes:
-            process.wait_for_output(READY)
+            process.wait_for_output(ready)
         yield
 
 

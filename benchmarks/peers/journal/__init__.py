@@ -1,0 +1,1 @@
+"""Restate. The package has another name so as not to hide its SDK."""

@@ -148,7 +148,7 @@ def test_a_sweep_that_freezes_with_a_sagas_row_locked_does_not_hold_it_for_ever(
     reached("k", "a")
     expire_lease(run)
 
-    with sweep_paused(before=lambda sql: "UPDATE orchestrator_saga" in sql):
+    with sweep_paused(before=lambda sql: "orchestrator_save_" in sql):
         open_gate("go")
         assert finish(run).status == "completed"
 

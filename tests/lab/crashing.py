@@ -6,6 +6,7 @@ Each round is a forked process with a saga of its own, named and keyed SCENE-FAU
 leaves as the fault left it. The last round is the first that ran out of statements.
 """
 
+import gc
 import itertools
 import os
 import signal
@@ -101,6 +102,7 @@ def main(scene, fault):
         import_module(module)
     for definition in registry.definitions():
         registry.unregister(definition.saga)
+    gc.freeze()
     for nth in itertools.count(1):
         if (pid := os.fork()) == 0:
             try:

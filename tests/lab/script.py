@@ -10,11 +10,12 @@ import time
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from django.db import transaction
+from django.db import connections, transaction
 
 from orchestrator import GiveUp, Rejected, TryAgain
 from tests.lab import mishaps
 from tests.lab.models import Call, Effect, Gate
+from tests.support import wait_until
 
 LOG = "shipping"  # the database of calls, gates and remote effects
 
@@ -29,7 +30,7 @@ class Script:
 def perform(saga, name, *, db=LOG, **detail):
     key = saga.context.key
     earlier = Call.objects.using(LOG).filter(key=key, name=name).count()
-    Call.objects.using(LOG).create(
+    call = Call.objects.using(LOG).create(
         key=key,
         name=name,
         idempotency_key=saga.idempotency_key,
@@ -60,7 +61,7 @@ def perform(saga, name, *, db=LOG, **detail):
             case ["sleep", seconds]:
                 time.sleep(float(seconds))
             case ["wait", gate]:
-                _wait_at(gate)
+                _wait_at(gate, call)
             case ["kill"]:
                 os.kill(os.getpid(), signal.SIGKILL)
                 time.sleep(60)
@@ -79,11 +80,19 @@ def perform(saga, name, *, db=LOG, **detail):
     return answer
 
 
-def _wait_at(gate):
-    give_up_at = time.monotonic() + 60
-    while not Gate.objects.using(LOG).filter(name=gate).exists():
-        assert time.monotonic() < give_up_at
-        time.sleep(0.02)
+def _wait_at(gate, call):
+    def is_open():
+        with connections[LOG].cursor() as cursor:
+            cursor.execute(
+                "SELECT EXISTS (SELECT FROM lab_gate WHERE name = %s) FROM lab_call WHERE id = %s",
+                [gate, call.id],
+            )
+            row = cursor.fetchone()
+        # Or it would poll on in a shared worker, and pass through a later test's gate.
+        assert row, "the test is over"
+        return row[0]
+
+    wait_until(is_open, timeout=60)
 
 
 def open_gate(name):

@@ -1,8 +1,14 @@
 """The environment that points this process, and every child of it, at the test servers."""
 
+import hashlib
+import hmac
 import os
 import secrets
+from base64 import b64encode
 from pathlib import Path
+from urllib.parse import urlsplit
+
+import psycopg
 
 from orchestrator.local import create_database
 
@@ -19,6 +25,7 @@ def point_at(services):
             "_DATABASE_URL"
         ):
             del os.environ[name]
+    _cheapen_logins(services.database_url)
     for service in SERVICES:
         create_database(services.database_url, f"{DATABASE}_{service}")
     os.environ.update(
@@ -27,6 +34,16 @@ def point_at(services):
         REDIS_URL=services.redis_url,
         SECRET_KEY=secrets.token_urlsafe(50),
     )
+
+
+def _cheapen_logins(url):
+    """The tests connect thousands of times, and a random password gains nothing from stretching."""
+    salt = secrets.token_bytes(16)
+    salted = hashlib.pbkdf2_hmac("sha256", urlsplit(url).password.encode(), salt, iterations=1)
+    client, server = (hmac.digest(salted, key, "sha256") for key in (b"Client Key", b"Server Key"))
+    parts = (b64encode(part).decode() for part in (salt, hashlib.sha256(client).digest(), server))
+    with psycopg.connect(url) as connection:
+        connection.execute("ALTER ROLE postgres PASSWORD 'SCRAM-SHA-256$1:{}${}:{}'".format(*parts))
 
 
 def subprocess_env(overrides=None):

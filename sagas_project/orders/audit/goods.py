@@ -1,7 +1,7 @@
 """Stock counts against their movements, and goods sold and shipped against the orders."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from django.db.models import Q, QuerySet, Sum
@@ -15,7 +15,7 @@ from inventory.models import (
     WriteOff,
 )
 from sagas_project.orders.audit.adjustments import Taken
-from sagas_project.orders.audit.orders import Goods, Orders, standing, was_sold
+from sagas_project.orders.audit.orders import Goods, Orders, goods_in, standing, was_sold
 from sagas_project.orders.audit.report import Violation
 from sagas_project.orders.models import Order
 from shipping.models import ReturnLabel, Shipment
@@ -52,14 +52,20 @@ def check_reservations(orders: Orders, ordered: Goods, taken: Taken) -> Iterator
         yield Violation(kind, f"order {reservation.order_number}", detail)
 
     lines = ReservationLine.objects.filter(reservation__status=COMMITTED)
-    sold = lines.values_list("reservation__order_number", "item", "quantity")
-    due = {n: ordered[n] - taken.short[n] for n in orders if was_sold(orders, n)}
+    sold = goods_in(lines.values_list("reservation__order_number", "item", "quantity"))
+
+    def due(number: str) -> Counter[str]:
+        return ordered[number] - taken.short[number] if was_sold(orders, number) else Counter()
+
     yield from _compare("goods_sold", "sold to it", orders, due, sold)
 
 
 def check_restocks(orders: Orders, taken: Taken) -> Iterator[Violation]:
-    restocked = Restock.objects.values_list("order_number", "item", "quantity")
-    due = {n: taken.cancelled[n] + taken.returned[n] - taken.damaged[n] for n in orders}
+    restocked = goods_in(Restock.objects.values_list("order_number", "item", "quantity"))
+
+    def due(number: str) -> Counter[str]:
+        return taken.cancelled[number] + taken.returned[number] - taken.damaged[number]
+
     yield from _compare("goods_restocked", "restocked from it", orders, due, restocked)
 
 
@@ -98,17 +104,10 @@ def check_labels(taken: Taken) -> Iterator[Violation]:
 
 
 def _compare(
-    kind: str,
-    verb: str,
-    orders: Orders,
-    due: dict[str, Counter[str]],
-    movements: Iterable[tuple[str, str, int]],
+    kind: str, verb: str, orders: Orders, due: Callable[[str], Counter[str]], moved: Goods
 ) -> Iterator[Violation]:
-    moved: Goods = defaultdict(Counter)
-    for number, code, units in movements:
-        moved[number][code] += units
-    for number in sorted({*due, *moved}):
-        wanted, found = due.get(number, Counter()), moved[number]
+    for number in sorted({*orders, *moved}):
+        wanted, found = due(number), moved[number]
         if wrong := sorted(code for code in {*wanted, *found} if wanted[code] != found[code]):
             code = wrong[0]
             detail = (

@@ -1,10 +1,13 @@
 """Orders against their own lines and their sagas."""
 
-from collections import Counter, defaultdict
+import sys
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain
+from typing import Any
 
-from django.db.models import DecimalField, F, Sum
+from django.db import transaction
+from django.db.models import DecimalField, F, QuerySet, Sum
 from django.db.models.functions import Round
 
 from orchestrator import Run, Status, dead_letters
@@ -15,8 +18,6 @@ from sagas_project.orders.subscribers import OrderFlow
 from shop_events import order_key
 
 Orders = Mapping[str, Order]
-Goods = defaultdict[str, Counter[str]]
-"""Units by order number, then by stock code."""
 
 SOLD = (Order.Status.CONFIRMED, Order.Status.CANCELLED)
 OUTCOMES: dict[Status, tuple[str, ...]] = {
@@ -25,11 +26,29 @@ OUTCOMES: dict[Status, tuple[str, ...]] = {
 }
 
 
+class Goods(dict[str, Counter[str]]):
+    """Units by order number, then by stock code. Asking about an order does not add it."""
+
+    def __missing__(self, number: str) -> Counter[str]:
+        return Counter()
+
+    def add(self, number: str, code: str, units: int) -> None:
+        self[number] = goods = self[number]
+        goods[code] += units
+
+
 def ordered_goods() -> Goods:
-    goods: Goods = defaultdict(Counter)
     lines = OrderLine.objects.filter(is_fee=False)
-    for number, code, quantity in lines.values_list("order__number", "code", "quantity"):
-        goods[number][code] += quantity
+    return goods_in(lines.values_list("order__number", "code", "quantity"))
+
+
+def goods_in(lines: QuerySet[Any, tuple[str, str, int]]) -> Goods:
+    """From rows of order number, stock code and units, which may be millions."""
+    goods = Goods()
+    # Outside a transaction, the cursor would not survive a connection pooler.
+    with transaction.atomic(using=lines.db):
+        for number, code, units in lines.iterator():
+            goods.add(number, sys.intern(code), units)
     return goods
 
 

@@ -9,10 +9,11 @@ from payment.values import CLOSED_DISPUTE, Charge, Intent, PaymentRecord, Refund
 RefundStatus = PaymentRefund.Status
 
 
-def record_intent(intent: Intent) -> None:
+def record_intent(*intents: Intent) -> None:
     """Goes between `create_intent` and `authorize`, so that no hold is ever without a row."""
-    Payment.objects.using(DATABASE).create(
-        intent_id=intent.id, account_id=intent.account_id, order=intent.order, pence=intent.pence
+    Payment.objects.using(DATABASE).bulk_create(
+        Payment(intent_id=each.id, account_id=each.account_id, order=each.order, pence=each.pence)
+        for each in intents
     )
 
 
@@ -84,7 +85,9 @@ def payment_records(order: str | None = None) -> list[PaymentRecord]:
     rows = Payment.objects.using(DATABASE).prefetch_related("refunds", "transfers", "disputes")
     if order is not None:
         rows = rows.filter(order=order)
-    return [_record(row) for row in rows.order_by("id").iterator(chunk_size=2000)]
+    # Outside a transaction, the cursor would not survive a connection pooler.
+    with transaction.atomic(using=DATABASE):
+        return [_record(row) for row in rows.order_by("id").iterator(chunk_size=2000)]
 
 
 def _record(row: Payment) -> PaymentRecord:

@@ -36,8 +36,8 @@ def dispatch(shipment_id: int) -> None:
         raise Rejected("shipment_cancelled", f"Shipment {shipment_id} was cancelled.")
 
 
-def dispatch_unless_cancelled(shipment_id: int) -> None:
-    booked = Shipment.objects.filter(pk=shipment_id, status=Shipment.Status.BOOKED)
+def dispatch_unless_cancelled(*shipment_ids: int) -> None:
+    booked = Shipment.objects.filter(pk__in=shipment_ids, status=Shipment.Status.BOOKED)
     booked.update(status=Shipment.Status.DISPATCHED, dispatched_at=Now())
 
 

@@ -3,6 +3,7 @@
 A choreographed order belongs to no saga, so its `saga_id` is None.
 """
 
+from collections.abc import Collection
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
@@ -49,14 +50,15 @@ def is_in_choreography(number: str) -> bool:
     return choreographed.filter(status=Order.Status.PROCESSING).exists()
 
 
-def is_in_question(number: str) -> bool:
-    """Whether a cancellation or a chargeback is open, so that its parcel must not leave."""
+def in_question(numbers: Collection[str]) -> set[str]:
+    """Those with a cancellation or a chargeback open, whose parcels must not leave."""
     open_cancellation = Q(
         adjustments__kind=Adjustment.Kind.CANCELLATION,
         adjustments__status__in=[Adjustment.Status.REQUESTED, Adjustment.Status.ACCEPTED],
     )
     open_chargeback = Q(chargebacks__status=Chargeback.Status.OPEN)
-    return Order.objects.filter(open_cancellation | open_chargeback, number=number).exists()
+    orders = Order.objects.filter(open_cancellation | open_chargeback, number__in=numbers)
+    return set(orders.values_list("number", flat=True))
 
 
 def _owned_by(saga_id: UUID | None, number: str) -> QuerySet[Order]:

@@ -4,7 +4,7 @@ import shop_events as events
 from orchestrator import Flow, Subscriber, on, publish
 from sagas_project.orders import lifecycle
 from sagas_project.orders.models import Order
-from sagas_project.orders.sagas.dispatch import Parcel, hold_back
+from sagas_project.orders.sagas.dispatch import Parcel, hold_back, not_ready
 from sagas_project.orders.sagas.policies import CHECKOUT_TIME
 from sagas_project.orders.sagas.shortage import Picking, RescueOrder
 
@@ -17,7 +17,9 @@ class Orders(Subscriber):
     @on
     def clear(self, event: events.ShipmentPacked) -> None:
         order = Order.objects.get(number=event.number)
-        if hold_back(Parcel(order.number, event.shipment_id, order.dispatch_at), using=self.db):
+        parcel = Parcel(order.number, event.shipment_id, order.dispatch_at)
+        if not_ready([parcel]):
+            hold_back(parcel, using=self.db)
             _confirm(order.number)
         else:
             publish(events.OrderCleared(order.number, event.shipment_id))

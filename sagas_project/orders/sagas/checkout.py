@@ -9,7 +9,7 @@ from inventory import stock
 from orchestrator import Rejected, Saga, child, pivot, retriable, step
 from payment import api as payment
 from sagas_project.orders import lifecycle
-from sagas_project.orders.sagas.dispatch import send_or_hold
+from sagas_project.orders.sagas.dispatch import Parcel, send_or_hold
 from sagas_project.orders.sagas.policies import BRISK, CHECKOUT_TIME, GATEWAY, ORDER_LOCK, PATIENT
 from sagas_project.orders.sagas.shortage import MakeGood, Picking
 from shipping import shipments
@@ -29,9 +29,11 @@ class TakeOrder(Saga[Checkout]):
 
     locks = ORDER_LOCK
 
-    @step(db="default", queue="orders")
-    def take_up_order(self) -> None:
-        lifecycle.take_up(self.input.number, self.context.saga_id)
+    @step(db="default", queue="orders", batch=True)
+    @classmethod
+    def take_up_order(cls, sagas: Sequence[Self]) -> None:
+        for saga in sagas:
+            lifecycle.take_up(saga.input.number, saga.context.saga_id)
 
     @take_up_order.undo(retry=PATIENT)
     def reject_order(self, _: None) -> None:
@@ -52,6 +54,9 @@ class TakeOrder(Saga[Checkout]):
 
     def reservation_id(self) -> int:
         return self.result(TakeOrder.reserve_stock).reservation_id
+
+    def parcel(self, booking: shipments.Booking) -> Parcel:
+        return Parcel(self.input.number, booking.shipment_id, self.input.dispatch_at)
 
 
 class PlaceOrder(TakeOrder):
@@ -76,9 +81,10 @@ class PlaceOrder(TakeOrder):
             within=self.context.time_left,
         )
 
-    @step(db="payment", queue="payment", when=has_total)
-    def record_intent(self) -> None:
-        payment.record_intent(self.result(PlaceOrder.create_intent))
+    @step(db="payment", queue="payment", when=has_total, batch=True)
+    @classmethod
+    def record_intent(cls, sagas: Sequence[Self]) -> None:
+        payment.record_intent(*(saga.result(PlaceOrder.create_intent) for saga in sagas))
 
     @record_intent.undo(retry=PATIENT)
     def record_cancellation(self, _: None) -> None:
@@ -117,9 +123,11 @@ class PlaceOrder(TakeOrder):
 
     # From here on, the order only goes forward.
 
-    @retriable(db="payment", queue="payment", when=has_total, retry=PATIENT)
-    def record_capture(self) -> None:
-        payment.record_capture(self.result(PlaceOrder.capture))
+    @retriable(db="payment", queue="payment", when=has_total, retry=PATIENT, batch=True)
+    @classmethod
+    def record_capture(cls, sagas: Sequence[Self]) -> None:
+        for saga in sagas:
+            payment.record_capture(saga.result(PlaceOrder.capture))
 
     @retriable(db="inventory", queue="inventory", retry=PATIENT, batch=True)
     @classmethod
@@ -130,11 +138,13 @@ class PlaceOrder(TakeOrder):
     def make_good(self) -> Picking:
         return Picking(self.input.number, self.reservation_id())
 
-    @retriable(db="shipping", queue="shipping", retry=PATIENT)
-    def dispatch(self) -> None:
-        booking = self.result(PlaceOrder.book_shipment)
-        send_or_hold(self.input.number, booking, self.input.dispatch_at)
+    @retriable(db="shipping", queue="shipping", retry=PATIENT, batch=True)
+    @classmethod
+    def dispatch(cls, sagas: Sequence[Self]) -> None:
+        send_or_hold({s.parcel(s.result(PlaceOrder.book_shipment)): s.context for s in sagas})
 
-    @retriable(db="default", queue="orders", retry=PATIENT)
-    def confirm_order(self) -> None:
-        lifecycle.confirm(self.input.number, self.context.saga_id)
+    @retriable(db="default", queue="orders", retry=PATIENT, batch=True)
+    @classmethod
+    def confirm_order(cls, sagas: Sequence[Self]) -> None:
+        for saga in sagas:
+            lifecycle.confirm(saga.input.number, saga.context.saga_id)

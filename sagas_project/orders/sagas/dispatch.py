@@ -1,5 +1,7 @@
 """A parcel that is paid for and packed, but may not leave yet."""
 
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -26,7 +28,7 @@ class DispatchLater(Saga[Parcel]):
     # It has no lock yet, since the cancellation that it waits for needs that.
     @pivot(db="default", queue="orders", retry=FOR_A_YEAR)
     def get_clearance(self) -> None:
-        if lifecycle.is_in_question(self.input.number):
+        if lifecycle.in_question([self.input.number]):
             raise TryAgain
 
     @retriable(db="shipping", queue="shipping", retry=PATIENT, locks=ORDER_LOCK)
@@ -34,15 +36,20 @@ class DispatchLater(Saga[Parcel]):
         shipments.dispatch_unless_cancelled(self.input.shipment_id)
 
 
-def send_or_hold(number: str, booking: shipments.Booking, not_before: datetime | None) -> None:
-    """The body of a checkout's step on the shipping database."""
-    if not hold_back(Parcel(number, booking.shipment_id, not_before), using="shipping"):
-        shipments.dispatch_unless_cancelled(booking.shipment_id)
+def send_or_hold(parcels: Mapping[Parcel, AbstractContextManager[None]]) -> None:
+    """The body of a step on the shipping database. Each parcel comes with its saga's context."""
+    waiting = not_ready(parcels)
+    for parcel in waiting:
+        with parcels[parcel]:
+            hold_back(parcel, using="shipping")
+    shipments.dispatch_unless_cancelled(*(p.shipment_id for p in parcels.keys() - waiting))
 
 
-def hold_back(parcel: Parcel, *, using: str) -> bool:
-    """Leave the parcel to `DispatchLater` if it may not go yet. False if it may."""
-    held = bool(parcel.not_before) or lifecycle.is_in_question(parcel.number)
-    if held:
-        DispatchLater.start(parcel, key=f"order:{parcel.number}", using=using)
-    return held
+def not_ready(parcels: Collection[Parcel]) -> list[Parcel]:
+    """Those that may not go yet."""
+    in_question = lifecycle.in_question([parcel.number for parcel in parcels])
+    return [parcel for parcel in parcels if parcel.not_before or parcel.number in in_question]
+
+
+def hold_back(parcel: Parcel, *, using: str) -> None:
+    DispatchLater.start(parcel, key=f"order:{parcel.number}", using=using)

@@ -106,8 +106,7 @@ class PayByTransfer(TakeOrder):
 
     @retriable(db="shipping", queue="shipping", retry=PATIENT)
     def dispatch(self) -> None:
-        booking = self.result(PayByTransfer.book_shipment)
-        send_or_hold(self.input.number, booking, self.input.dispatch_at)
+        send_or_hold({self.parcel(self.result(PayByTransfer.book_shipment)): self.context})
 
     @retriable(db="default", queue="orders", retry=PATIENT)
     def confirm_order(self) -> None:

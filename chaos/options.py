@@ -24,6 +24,7 @@ class Options:
     backlog: int
     rate: float | None
     workers: int
+    concurrency: int
     lease: float | None
     settle: float | None
     broker: str
@@ -111,6 +112,13 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--rate", type=_number(float, 0.1, 10_000), metavar="N", help="the most orders a second")
     add("--workers", type=_number(int, 1, 8), metavar="N", help="each on all queues (default 2)")
+    add(
+        "--concurrency",
+        type=_number(int, 1, 16),
+        default=2,
+        metavar="N",
+        help="processes or threads in each worker's pool (default 2)",
+    )
     add("--lease", type=seconds, metavar="SECONDS", help="instead of the engine's LEASE")
     add("--settle", type=seconds, metavar="SECONDS", help="instead of the engine's SETTLE")
 

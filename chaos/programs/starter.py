@@ -6,7 +6,7 @@ Whatever it is unsure of, after an error or its own death, it sends again.
 import logging
 import math
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 from django.db import InterfaceError, OperationalError, connections, transaction
@@ -14,15 +14,16 @@ from django.db import InterfaceError, OperationalError, connections, transaction
 from chaos.journal import Journal, Request
 from chaos.load import Load, Story, is_choreographed, number_of
 from chaos.rig.files import CLOSING, JOURNAL, SERVED
+from orchestrator.conf import options
 from sagas_project.orders import aftersales, placing
 from sagas_project.orders.models import Adjustment, Order
 
 logger = logging.getLogger("chaos")
 
-ORDERS_A_TRANSACTION = 10
+ORDERS_A_TRANSACTION = 25
 PAUSE = 0.25
 # How long a parcel waits for a cancellation that is to come after the payment.
-DISPATCH_DELAY = timedelta(seconds=20)
+DISPATCH_DELAY = 2 * options().lease
 REFERENCE = "chaos"
 IN_FLIGHT = (Order.Status.PLACED, Order.Status.PROCESSING)
 FOLLOWED = (Story.CANCELLED_AT_ONCE, Story.CANCELLED_WHEN_PAID, Story.RETURNED)
@@ -78,14 +79,17 @@ class Starter:
         if not (indexes := range(self._journal.accepted, self._journal.offered)):
             return
         later = datetime.fromtimestamp(self._journal.offered_at, UTC) + DISPATCH_DELAY
+        ordinary = []
         with transaction.atomic():
             for index in indexes:
-                waits = self._load.story(index) is Story.CANCELLED_WHEN_PAID
-                placing.place_order(
-                    self._load.cart(index),
-                    dispatch_at=later if waits else None,
-                    choreographed=is_choreographed(index),
-                )
+                cart, choreographed = self._load.cart(index), is_choreographed(index)
+                if self._load.story(index) is Story.CANCELLED_WHEN_PAID:
+                    placing.place_order(cart, dispatch_at=later, choreographed=choreographed)
+                elif choreographed:
+                    placing.place_order(cart, choreographed=True)
+                else:
+                    ordinary.append(cart)
+            placing.import_carts(ordinary, stocked_percent=0)
         self._journal.accept()
         self._follow(indexes)
         if self._in_flight is not None:

@@ -1,6 +1,8 @@
 """The shop's Celery worker, with a task that shows it is listening and a clock that can be set."""
 
 import os
+import runpy
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -49,9 +51,11 @@ def probe(sent_at: float) -> None:
 
 
 def run(arguments: list[str]) -> None:
+    """`arguments` are a module that is the `celery` command, and what to give it."""
     clock = Clock()
     signals.worker_ready.connect(clock.follow)
     signals.worker_process_init.connect(clock.follow)
     if os.environ["CHAOS_WITHOUT"] == "lease-check":
         sabotage.remove_lease_check()
-    app.worker_main(["--quiet", "worker", *arguments])
+    sys.argv = arguments
+    runpy.run_module(arguments[0], run_name="__main__")

@@ -19,7 +19,11 @@ from orchestrator.local.server import HOST
 _LITERAL = re.compile(rb"'[^']*'")
 _COMMIT = re.compile(rb"(^|;)\s*COMMIT\b", re.IGNORECASE)
 _BEGIN = re.compile(rb"\s*BEGIN\b", re.IGNORECASE)
-_WRITE = re.compile(rb"\b(INSERT\s+INTO|DELETE\s+FROM|UPDATE\s[^;]*?\bSET)\b", re.IGNORECASE)
+_WRITE = re.compile(
+    # The engine's busiest writes are calls of its own functions.
+    rb"\b(INSERT\s+INTO\b|DELETE\s+FROM\b|UPDATE\s[^;]*?\bSET\b|orchestrator_\w+\()",
+    re.IGNORECASE,
+)
 _READY, _IDLE = b"Z\0\0\0\5", b"I"
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -34,6 +34,12 @@ def install_programs(options: Options) -> None:
         programs.require(package)
 
 
+def forget_foreign_addresses(environ: MutableMapping[str, str]) -> None:
+    for name in list(environ):
+        if name.startswith(FOREIGN) or name.endswith("DATABASE_URL"):
+            del environ[name]
+
+
 @contextmanager
 def running_shop(options: Options, directory: Path) -> Iterator["Shop"]:
     with ExitStack() as stack:
@@ -45,9 +51,7 @@ class Shop:
         self.directory = directory
         self._options = options
         self._stack = stack
-        for name in list(os.environ):
-            if name.startswith(FOREIGN) or name.endswith("DATABASE_URL"):
-                del os.environ[name]
+        forget_foreign_addresses(os.environ)
         self._hosts = hosts.create_hosts(options.hosts, directory, stack) if options.hosts else []
         self._start_servers()
         self._set_up_django()
@@ -109,9 +113,10 @@ class Shop:
         name, pool = f"worker{index + 1}", self._options.pool
         host = self._hosts[index] if self._hosts else None
         arguments = [
-            *("chaos.programs", "worker", f"--hostname={name}@localhost", f"--pool={pool}"),
+            *("chaos.programs", "worker", *CELERY, "worker"),
+            *(f"--hostname={name}@localhost", f"--pool={pool}"),
             f"--queues={','.join([*SHOP_QUEUES, probe_queue(name)])}",
-            f"--concurrency={2 if pool == 'prefork' else 4}",
+            f"--concurrency={self._options.concurrency}",
             *("--without-mingle", "--without-gossip", "--without-heartbeat"),
         ]
         process = self._process(name, arguments, prefix=host.enter if host else ())

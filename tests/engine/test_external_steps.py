@@ -44,6 +44,20 @@ def test_a_charge_that_applied_but_timed_out_is_refunded():
     assert calls("k", "refund")[0].detail == {"attempt": 1, "got": None, "action": key}
 
 
+def test_of_two_sagas_with_one_input_the_loser_undoes_only_its_own_call():
+    browser, webhook = (start(Checkout, key=key, authorize="apply wait:go") for key in "bw")
+    keys = {run.key: reached(run.key, "authorize").idempotency_key for run in (browser, webhook)}
+
+    webhook.cancel()
+    open_gate("go")
+
+    assert (finish(browser).status, finish(webhook).status) == ("completed", "compensated")
+    assert trace("b") == ["reserve", "authorize", "capture", "ship"]
+    (void,) = calls("w", "void")
+    assert void.detail["got"] == "authorize of w"
+    assert void.detail["action"] == keys["w"] != keys["b"]
+
+
 def test_an_undo_that_found_nothing_looks_once_more_after_settling():
     run = finish(start(Checkout, authorize="error", void="say:false"))
 

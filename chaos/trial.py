@@ -32,7 +32,7 @@ class Trial:
         self._storm = Storm(shop, options)
         self._statuses: Counter[str] = Counter()
         self._began = time.monotonic()
-        self._report_at = 0.0
+        self._count_at = self._report_at = 0.0
 
     def run(self) -> Result:
         from chaos import books  # Its models need Django to be set up.
@@ -127,11 +127,14 @@ class Trial:
         self._supervisor.look()
 
     def _report(self, phase: str) -> None:
+        if self._elapsed >= self._count_at:
+            # Less often as the table grows.
+            self._count_at = self._elapsed + min(1 + self._elapsed / 50, PROGRESS_EVERY)
+            with suppress(psycopg.OperationalError):
+                self._statuses = census.sagas_by("status", self._shop.database)
         if self._elapsed < self._report_at:
             return
         self._report_at = self._elapsed + PROGRESS_EVERY
-        with suppress(psycopg.OperationalError):
-            self._statuses = census.sagas_by("status", self._shop.database)
         statuses = self._statuses
         ended, stopped = (sum(statuses[s] for s in of) for of in (census.ENDED, census.STOPPED))
         _say(

@@ -13,7 +13,7 @@ from chaos.rig.hosts import Host
 from chaos.rig.members import Member, Worker
 from chaos.rig.proxy import Cuts
 from chaos.rig.shop import Shop
-from chaos.rig.supervisor import Busy, holding
+from chaos.rig.supervisor import holding
 from orchestrator.conf import options
 from orchestrator.local import Process
 from orchestrator.local.server import Server
@@ -21,6 +21,7 @@ from payment.gateway.faults import Kind as GatewayFault
 
 SKEWS = (-86_400, -3_600, -45, 45, 3_600, 86_400)
 COMMITS_CUT = 0.2
+WAIT_FOR_TARGET = 5.0
 
 
 class Missed(Exception):
@@ -54,7 +55,7 @@ class Strike:
         return f"process {child.pid} of {self._worker.name}"
 
     def freeze_child(self) -> str:
-        with holding(self._worker.pool_lock):
+        with self._turn(self._worker.pool_lock):
             child = self._child()
             child.suspend()
             self._ending.wait(self._past_lease)
@@ -110,7 +111,7 @@ class Strike:
         return self._intercept(copies_at_once=0)
 
     def skew_clock(self) -> str:
-        with holding(self._worker.clock_lock):
+        with self._turn(self._worker.clock_lock):
             self._worker.skew(seconds := self._random.choice(SKEWS))
             self._ending.wait(2 * self._past_lease)
             self._worker.skew(0)
@@ -143,16 +144,18 @@ class Strike:
         self._ending.wait(self._random.uniform(0, 0.5))
 
     @contextmanager
+    def _turn(self, lock: threading.Lock) -> Iterator[None]:
+        with holding(lock, wait=WAIT_FOR_TARGET):
+            if self._ending.is_set():
+                raise Missed
+            yield
+
+    @contextmanager
     def _alive(self, process: Process, lock: threading.Lock) -> Iterator[None]:
-        # The supervisor holds the lock for an instant, and another fault for longer.
-        if not lock.acquire(timeout=0.1):
-            raise Busy
-        try:
+        with self._turn(lock):
             if not process.running:
                 raise Missed
             yield
-        finally:
-            lock.release()
 
     def _child(self) -> psutil.Process:
         with self._alive(self._worker.process, self._worker.lock):
@@ -184,7 +187,7 @@ class Strike:
     def _cut_commits(self, *, after: bool) -> str:
         shop, cuts = self._shop, Cuts(after, COMMITS_CUT, self._random)
         member = self._random.choice([*shop.workers, *shop.workers, shop.starter])
-        with holding(shop.proxy.lock), shop.proxy.cutting(cuts):
+        with self._turn(shop.proxy.lock), shop.proxy.cutting(cuts):
             # Only new connections pass through the proxy, and a pooler's clients outlive a session.
             if shop.pooler:
                 with self._alive(shop.pooler.process, shop.pooler.lock):
@@ -213,7 +216,7 @@ class Strike:
     def _partition(self, cut: Callable[[Host], AbstractContextManager[None]]) -> str:
         host = self._worker.host
         assert host
-        with holding(host.lock), cut(host):
+        with self._turn(host.lock), cut(host):
             self._ending.wait(self._past_lease)
         return f"the host of {self._worker.name}"
 

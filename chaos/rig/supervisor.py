@@ -19,8 +19,8 @@ class Busy(Exception):
 
 
 @contextmanager
-def holding(lock: threading.Lock) -> Iterator[None]:
-    if not lock.acquire(blocking=False):
+def holding(lock: threading.Lock, *, wait: float = 0) -> Iterator[None]:
+    if not lock.acquire(timeout=wait):
         raise Busy
     try:
         yield

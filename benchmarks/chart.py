@@ -16,7 +16,7 @@ _LABELS = {
     "floor": "The step bodies alone, in one process",
 }
 _AT_THEIR_BEST = {"restate": "Restate at its best", "dbos": "DBOS at its best"}
-_WIDTH, _LEFT, _LONGEST, _TOP, _ROW = 760, 300, 380, 64, 28
+_WIDTH, _LEFT, _LONGEST, _TOP, _ROW = 780, 320, 380, 64, 28
 # An image cannot see the page's theme, only the system's, so it brings a background of its own.
 _STYLE = """
 svg { font: 14px system-ui, sans-serif; fill: #1f2328 }

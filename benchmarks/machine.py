@@ -15,7 +15,7 @@ from benchmarks.contenders import Family
 from benchmarks.peers.journal import program
 from benchmarks.runner import Runner
 
-_PACKAGES = {"dbos": ["dbos"], "restate": ["restate-sdk", "granian"]}
+_PACKAGES = {"dbos": ["dbos"], "restate": ["restate-sdk", "uvicorn"]}
 
 
 def describe(runner: Runner, families: Collection[Family]) -> dict[str, str]:

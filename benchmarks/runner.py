@@ -83,7 +83,7 @@ class Runner:
     def _trial(self, name: str, arguments: list[str], **variables: str) -> dict[str, Any]:
         directory = self.directory / name
         # These variables could send a system to a server outside the benchmark.
-        foreign = ("DBOS", "CELERY_", "PG", "RESTATE_", "GRANIAN_", "REDIS_URL")
+        foreign = ("DBOS", "CELERY_", "PG", "RESTATE_", "UVICORN_", "REDIS_URL")
         env = {key: value for key, value in os.environ.items() if not key.startswith(foreign)}
         env |= {"PYTHONPATH": str(ROOT), "TMPDIR": str(directory), **variables}
         argv = [sys.executable, "-m", *arguments, str(directory)]

@@ -20,7 +20,7 @@ from orchestrator.store import ids
 APP = "benchmarks.engine.celery:app"
 
 
-def deployed(directory: Path, *workers: list[str]) -> AbstractContextManager[None]:
+def deployed(directory: Path, *workers: list[str]) -> AbstractContextManager[object]:
     """Beat, and a worker for each list of options."""
     programs = [
         celery_worker(APP, f"--hostname=worker-{number}@localhost", *options)
@@ -29,11 +29,11 @@ def deployed(directory: Path, *workers: list[str]) -> AbstractContextManager[Non
     return running(directory, *programs, ["-m", "celery", f"--app={APP}", "beat"])
 
 
-def one_worker(site: Site) -> AbstractContextManager[None]:
+def one_worker(site: Site) -> AbstractContextManager[object]:
     return deployed(site.directory, [])
 
 
-def worker_per_step(site: Site) -> AbstractContextManager[None]:
+def worker_per_step(site: Site) -> AbstractContextManager[object]:
     queues = ("inventory,celery", "payment", "shipping")
     return deployed(site.directory, *([f"--queues={names}"] for names in queues))
 

@@ -17,7 +17,7 @@ PER_SECOND = 50
 SLOW_EVERY = 60
 
 
-def spare_slots(site: Site) -> AbstractContextManager[None]:
+def spare_slots(site: Site) -> AbstractContextManager[object]:
     return layouts.deployed(site.directory, [f"--concurrency={SLOTS}"])
 
 

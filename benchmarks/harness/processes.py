@@ -16,7 +16,9 @@ def celery_worker(app: str, *options: str) -> list[str]:
 
 
 @contextmanager
-def running(directory: Path, *programs: Sequence[str], ready: str = READY) -> Iterator[None]:
+def running(
+    directory: Path, *programs: Sequence[str], ready: str = READY
+) -> Iterator[list[Process]]:
     """Run Python with each list of arguments, and enter once every one has announced itself."""
     with ExitStack() as stack:
         processes = []
@@ -28,7 +30,7 @@ def running(directory: Path, *programs: Sequence[str], ready: str = READY) -> It
             processes.append(process.start())
         for process in processes:
             process.wait_for_output(ready)
-        yield
+        yield processes
 
 
 def announce(**signal_arguments: object) -> None:

@@ -43,7 +43,7 @@ def _send(saga: int, *names: str) -> None:
 CHAIN = System(start=lambda saga: _send(saga, *COMPLETED))
 
 
-def worker(site: Site) -> AbstractContextManager[None]:
+def worker(site: Site) -> AbstractContextManager[object]:
     return running(site.directory, celery_worker(f"{__name__}:app"))
 
 

@@ -31,6 +31,8 @@ from benchmarks.workload import order, steps
 # Within one process, more threads only fight over the interpreter's lock.
 THREADS = 2
 WORKER_THREADS = 4
+# Async workflows make their queries on these.
+QUERY_THREADS = 8
 CORES = os.cpu_count() or 1
 QUEUE = "orders"
 POLL_SECONDS = 0.01
@@ -168,7 +170,10 @@ def calls_in_tasks(site: Site, size: int) -> Result:
         threading.Thread(target=made.run_forever, daemon=True).start()
         return made
 
-    system = _system(lambda saga: asyncio.run_coroutine_threadsafe(async_calls(saga), loop()))
+    system = _system(
+        lambda saga: asyncio.run_coroutine_threadsafe(async_calls(saga), loop()),
+        lambda: launched(threads=QUERY_THREADS),
+    )
     return throughput.in_flight(site, system, size, processes=CORES)
 
 

@@ -41,7 +41,7 @@ def test_a_short_run_checks_its_effects_and_reports_costs_and_ratios(tmp_path):
     assert figures["floor"]["messages"] == 0
     assert figures["chain"]["messages"] == 3.2
     assert figures["chain"].get("statements", 3.1) == 3.1
-    assert figures["engine-one-queue"]["wal_bytes"] > figures["floor"]["wal_bytes"] > 0
+    assert figures["engine-one-queue"]["live_row_bytes"] > figures["floor"]["live_row_bytes"] == 0
     assert figures["engine-inline"]["samples"] == 10
     rivals = {verdict["against"] for verdict in report["workloads"]["steps"]}
     assert rivals == {"floor", "chain", *dbos[:1]}

@@ -28,14 +28,17 @@ _SETTINGS = {
     "RESTATE_DISABLE_TELEMETRY": "true",
     "RESTATE_DISABLE_PROMETHEUS": "true",
     "RESTATE_LOG_FILTER": "warn",
-    "RESTATE_DEFAULT_NUM_PARTITIONS": "1",
+    # On few cores, the default of 24 partitions only makes each batch of its log smaller.
+    "RESTATE_DEFAULT_NUM_PARTITIONS": str(max(CORES // 2, 1)),
     "RESTATE_DEFAULT_JOURNAL_RETENTION": "0s",
 }
+# What the SDK's own `serve` runs, with a process per core, uvloop and no access log.
 _SERVE = [
-    *("-m", "granian", "--interface=asginl", "--http=2", "--loop=uvloop", "--no-ws"),
-    *(f"--host={HOST}", f"--port={SERVICE}", f"--workers={CORES}", "--backpressure=100000"),
+    *("-m", "uvicorn", "--http=zttp", "--http2", "--loop=uvloop", "--lifespan=off"),
+    *("--no-access-log", f"--host={HOST}", f"--port={SERVICE}", f"--workers={CORES}"),
     "benchmarks.peers.journal.service:app",
 ]
+_SERVING = "Started server process"
 
 
 @contextmanager
@@ -48,7 +51,8 @@ def node(site: Site) -> Iterator[None]:
     server = Process("Restate", argv, env=_SETTINGS, log=site.directory / "restate.log")
     try:
         server.start()
-        with running(site.directory, _SERVE, ready=str(SERVICE)):
+        with running(site.directory, _SERVE, ready=_SERVING) as (service,):
+            poll(lambda: service.output().count(_SERVING) / CORES)
             poll(lambda: _accepts(ADMIN, "/deployments", {"uri": f"http://{HOST}:{SERVICE}"}))
             poll(lambda: _accepts(INGRESS, "/Orders/many", []))
             yield

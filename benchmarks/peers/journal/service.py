@@ -13,7 +13,7 @@ django.setup()
 
 from benchmarks.workload import order, steps
 
-THREADS = 2
+THREADS = 8
 
 # Naming the codec spares the SDK a look at the body's signature on every step.
 _OPTIONS: restate.RunOptions[None] = restate.RunOptions(serde=JsonSerde())

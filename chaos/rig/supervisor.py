@@ -19,8 +19,8 @@ class Busy(Exception):
 
 
 @contextmanager
-def holding(lock: threading.Lock) -> Iterator[None]:
-    if not lock.acquire(blocking=False):
+def holding(lock: threading.Lock, *, wait: float = 0) -> Iterator[None]:
+    if not lock.acquire(timeout=wait):
         raise Busy
     try:
         yield
@@ -71,8 +71,9 @@ class Supervisor:
             return
         if member is self._shop.beat:
             # django-celery-beat cannot start without its database. The workers sweep meanwhile.
-            self.beat_exits += 1
-            member.start()
+            if not self._shop.database.lock.locked():
+                self.beat_exits += 1
+                member.start()
         else:
             last_words = member.process.output().strip().rpartition("\n")[2]
             self._report("process_exited", member, f"it exited by itself: {last_words[:200]}")

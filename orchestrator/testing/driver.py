@@ -34,6 +34,8 @@ class _Due:
     order: tuple[object, ...]  # the same in every run, whatever the ids and the jitter
     is_retry: bool
     claim: Callable[[], Task | None]
+    only_observes: bool = False
+    saga_id: str = ""
 
 
 class Driver:
@@ -43,6 +45,7 @@ class Driver:
         self._jobs = tasks.Jobs(clock)
         self._databases = [a for a in transactions.usable_aliases() if outbox.exists(using=a)]
         self._inboxes: set[str] = set()  # the databases that may have events to handle
+        self._messaging: set[str] = set()  # the databases that have had any message
         self._claimed: list[Task] = []
         self._attempts = 0
         self.faults: list[Fault] = []
@@ -75,6 +78,16 @@ class Driver:
             self._clock.move(seconds)
             self._count()
             self._work_off()
+
+    def run_inline(self, saga_id: str, *, seconds: float) -> None:
+        """Only this saga's jobs, and only those that need no pause."""
+        self._attempts, until = 0, self._clock.offset + seconds
+        while self._clock.offset < until and (
+            due := next((each for each in self._due() if each.saga_id == saga_id), None)
+        ):
+            if task := due.claim():
+                self._attempt(task)
+            self._count()
 
     def tidy(self) -> None:
         """What the workers' slower sweep would have done by now."""
@@ -114,7 +127,12 @@ class Driver:
 
     def _step(self) -> bool:
         self._deliver()
-        due = sorted(self._due(), key=lambda each: each.order)
+        due = self._due()
+        # A flow only takes note of events, so it is no branch to put in order or to keep waiting.
+        if flow := next((each for each in due if each.only_observes and not each.is_retry), None):
+            if task := flow.claim():
+                self.perform(task, None)
+            return True
         if not all(each.is_retry for each in due) or self._claimed:
             due = [each for each in due if not each.is_retry]
         elif due:
@@ -129,10 +147,13 @@ class Driver:
         place = self.choose(count) if count > 1 else 0
         claimed = len(self._claimed)
         if task := self._claimed.pop(place) if place < claimed else due[place - claimed].claim():
-            self.before(task)
-            self.perform(task, next((fault for fault in self.faults if fault.strikes(task)), None))
-            self.after(task)
+            self._attempt(task)
         return True
+
+    def _attempt(self, task: Task) -> None:
+        self.before(task)
+        self.perform(task, next((fault for fault in self.faults if fault.strikes(task)), None))
+        self.after(task)
 
     def _deliver(self) -> None:
         broker = self._broker
@@ -141,12 +162,14 @@ class Driver:
             if not broker.messages:
                 alias = min(broker.outboxes)
                 broker.outboxes.remove(alias)
+                self._messaging.add(alias)
                 relay.send_due(alias)
                 continue
             name, text = broker.messages.popleft()
             if name == wire.EVENTS_TASK:
                 if subscription := consuming.store(msgspec.json.decode(text, type=wire.Batch)):
                     self._inboxes.add(subscription.db)
+                    self._messaging.add(subscription.db)
             elif name == wire.COMMAND_TASK:
                 command = msgspec.json.decode(text, type=wire.Command)
                 self._claimed.append(tasks.take_command(command, self.answers))
@@ -162,7 +185,8 @@ class Driver:
             plan = runnable[shape].plan
             place = list(plan.by_name).index(step)
             order = (due_at if retry else 0, 1, plan.name, _UUID.sub("", key), place, item)
-            found.append(_Due(order, retry, partial(self._jobs.claim, saga_id, job_id)))
+            claim = partial(self._jobs.claim, saga_id, job_id)
+            found.append(_Due(order, retry, claim, saga_id=saga_id))
         known = subscribers.known()
         for alias in sorted(self._inboxes):
             rows = agenda.due_events(list(known), using=alias)
@@ -170,12 +194,13 @@ class Driver:
                 self._inboxes.remove(alias)
             for row_id, name, key, retry, due_at in rows:
                 order = (due_at if retry else 0, 0, name, key, 0, 0)
-                found.append(_Due(order, retry, partial(tasks.claim_event, known[name], row_id)))
-        return found
+                claim = partial(tasks.claim_event, known[name], row_id)
+                found.append(_Due(order, retry, claim, tasks.is_flow(name)))
+        return sorted(found, key=lambda each: each.order)
 
     def _next_times(self) -> tuple[float | None, float | None]:
         """In seconds from now: the end of the next backoff, and the next timer."""
-        pauses = [agenda.next_message(using=alias) for alias in self._databases]
+        pauses = [agenda.next_message(using=alias) for alias in self._messaging]
         timer = None
         if options().coordinates:
             pause, timer = agenda.next_times(list(registry.runnable()))

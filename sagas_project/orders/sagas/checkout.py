@@ -1,13 +1,15 @@
 """Placing an order, across four databases and a card gateway."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Self
 
 from inventory import stock
-from orchestrator import Saga, child, pivot, retriable, step
+from orchestrator import Rejected, Saga, child, pivot, retriable, step
 from payment import api as payment
 from sagas_project.orders import lifecycle
-from sagas_project.orders.sagas.dispatch import send_or_hold
+from sagas_project.orders.sagas.dispatch import Parcel, send_or_hold
 from sagas_project.orders.sagas.policies import BRISK, CHECKOUT_TIME, GATEWAY, ORDER_LOCK, PATIENT
 from sagas_project.orders.sagas.shortage import MakeGood, Picking
 from shipping import shipments
@@ -27,22 +29,34 @@ class TakeOrder(Saga[Checkout]):
 
     locks = ORDER_LOCK
 
-    @step(db="default", queue="orders")
-    def take_up_order(self) -> None:
-        lifecycle.take_up(self.input.number, self.context.saga_id)
+    @step(db="default", queue="orders", batch=True)
+    @classmethod
+    def take_up_order(cls, sagas: Sequence[Self]) -> None:
+        for saga in sagas:
+            lifecycle.take_up(saga.input.number, saga.context.saga_id)
 
     @take_up_order.undo(retry=PATIENT)
     def reject_order(self, _: None) -> None:
         failure = self.failure
         lifecycle.reject(self.input.number, self.context.saga_id, failure.code, failure.message)
 
-    @step(db="inventory", queue="inventory")
-    def reserve_stock(self) -> stock.Reserved:
-        return stock.reserve(self.input.number, self.input.goods, saga_id=self.context.saga_id)
+    @step(db="inventory", queue="inventory", batch=True)
+    @classmethod
+    def reserve_stock(cls, sagas: Sequence[Self]) -> list[stock.Reserved | Rejected]:
+        return stock.reserve_each(
+            [stock.Request(s.input.number, s.input.goods, s.context.saga_id) for s in sagas]
+        )
 
-    @reserve_stock.undo(retry=PATIENT)
-    def release_stock(self, reserved: stock.Reserved) -> None:
-        stock.release(reserved.reservation_id)
+    @reserve_stock.undo(retry=PATIENT, batch=True)
+    @classmethod
+    def release_stock(cls, sagas: Sequence[Self]) -> None:
+        stock.release(*(saga.reservation_id() for saga in sagas))
+
+    def reservation_id(self) -> int:
+        return self.result(TakeOrder.reserve_stock).reservation_id
+
+    def parcel(self, booking: shipments.Booking) -> Parcel:
+        return Parcel(self.input.number, booking.shipment_id, self.input.dispatch_at)
 
 
 class PlaceOrder(TakeOrder):
@@ -67,9 +81,10 @@ class PlaceOrder(TakeOrder):
             within=self.context.time_left,
         )
 
-    @step(db="payment", queue="payment", when=has_total)
-    def record_intent(self) -> None:
-        payment.record_intent(self.result(PlaceOrder.create_intent))
+    @step(db="payment", queue="payment", when=has_total, batch=True)
+    @classmethod
+    def record_intent(cls, sagas: Sequence[Self]) -> None:
+        payment.record_intent(*(saga.result(PlaceOrder.create_intent) for saga in sagas))
 
     @record_intent.undo(retry=PATIENT)
     def record_cancellation(self, _: None) -> None:
@@ -108,23 +123,28 @@ class PlaceOrder(TakeOrder):
 
     # From here on, the order only goes forward.
 
-    @retriable(db="payment", queue="payment", when=has_total, retry=PATIENT)
-    def record_capture(self) -> None:
-        payment.record_capture(self.result(PlaceOrder.capture))
+    @retriable(db="payment", queue="payment", when=has_total, retry=PATIENT, batch=True)
+    @classmethod
+    def record_capture(cls, sagas: Sequence[Self]) -> None:
+        for saga in sagas:
+            payment.record_capture(saga.result(PlaceOrder.capture))
 
-    @retriable(db="inventory", queue="inventory", retry=PATIENT)
-    def commit_stock(self) -> None:
-        stock.commit(self.result(PlaceOrder.reserve_stock).reservation_id)
+    @retriable(db="inventory", queue="inventory", retry=PATIENT, batch=True)
+    @classmethod
+    def commit_stock(cls, sagas: Sequence[Self]) -> list[Rejected | None]:
+        return stock.commit_each([saga.reservation_id() for saga in sagas])
 
     @child(MakeGood, queue="inventory", remedies=commit_stock)
     def make_good(self) -> Picking:
-        return Picking(self.input.number, self.result(PlaceOrder.reserve_stock).reservation_id)
+        return Picking(self.input.number, self.reservation_id())
 
-    @retriable(db="shipping", queue="shipping", retry=PATIENT)
-    def dispatch(self) -> None:
-        booking = self.result(PlaceOrder.book_shipment)
-        send_or_hold(self.input.number, booking, self.input.dispatch_at)
+    @retriable(db="shipping", queue="shipping", retry=PATIENT, batch=True)
+    @classmethod
+    def dispatch(cls, sagas: Sequence[Self]) -> None:
+        send_or_hold({s.parcel(s.result(PlaceOrder.book_shipment)): s.context for s in sagas})
 
-    @retriable(db="default", queue="orders", retry=PATIENT)
-    def confirm_order(self) -> None:
-        lifecycle.confirm(self.input.number, self.context.saga_id)
+    @retriable(db="default", queue="orders", retry=PATIENT, batch=True)
+    @classmethod
+    def confirm_order(cls, sagas: Sequence[Self]) -> None:
+        for saga in sagas:
+            lifecycle.confirm(saga.input.number, saga.context.saga_id)

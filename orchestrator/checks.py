@@ -41,7 +41,7 @@ def check_tables(databases: Sequence[str] | None = None, **kwargs: Any) -> list[
         return []
     used = {alias for found in registry.definitions() for alias in _databases(found)}
     used.update(alias for alias, _ in _services().values())
-    return [
+    return [*_check_saga_tables(databases or ())] + [
         checks.Warning(
             f"The database {alias!r} lacks the engine's tables, so its steps cannot run yet.",
             hint=f"Run: manage.py migrate --database {alias}",
@@ -52,6 +52,17 @@ def check_tables(databases: Sequence[str] | None = None, **kwargs: Any) -> list[
         and connections[alias].introspection.table_names()
         and not outbox.exists(using=alias)
     ]
+
+
+def _check_saga_tables(databases: Sequence[str]) -> Iterator[checks.Warning]:
+    for alias in (alias for alias in databases if alias in options().databases):
+        tables = connections[alias].introspection.table_names()
+        if outbox.exists(using=alias) and "orchestrator_saga" not in tables:
+            yield checks.Warning(
+                f"The database {alias!r} was migrated as a service's, and cannot store sagas.",
+                hint="Name a new database in SAGAS, and then migrate it.",
+                id="sagas.W009",
+            )
 
 
 @checks.register(checks.Tags.database)
@@ -78,6 +89,14 @@ def _databases(definition: Definition) -> dict[str, str]:
 def _check_home() -> Iterator[checks.CheckMessage]:
     if options().coordinates:
         yield from _check_database(options().database, "SAGAS['DATABASE']", "sagarun")
+        names = {found.plan.name for found in registry.definitions()}
+        for name, alias in options().database_for.items():
+            user = f"SAGAS['DATABASE_FOR'][{name!r}]"
+            yield from _check_database(alias, user, "sagarun")
+            if name not in names:
+                yield checks.Warning(
+                    f"{user} names no saga.", hint="Use the saga's name.", id="sagas.W008"
+                )
     elif registry.definitions():
         yield checks.Error(
             "This project defines sagas, but SAGAS['DATABASE'] is None.",

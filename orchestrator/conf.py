@@ -1,5 +1,8 @@
 """The `SAGAS` setting."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from functools import cache
 from typing import Annotated, Any
@@ -13,11 +16,14 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 Duration = Annotated[timedelta, Field(gt=timedelta(0))]
 Name = Annotated[str, Field(min_length=1)]
 
+_in_use: ContextVar[str | None] = ContextVar("saga_database", default=None)
+
 
 class Options(BaseModel):
     model_config = ConfigDict(alias_generator=str.upper, extra="forbid", frozen=True, strict=True)
 
     saga_database: Name | None = Field("default", alias="DATABASE")
+    database_for: dict[Name, Name] = {}
     default_queue: Name | None = None
     batch_size: PositiveInt = 64
     concurrent_calls: PositiveInt = 256
@@ -44,12 +50,37 @@ class Options(BaseModel):
 
     @property
     def database(self) -> str:
+        """The saga database that the running code works on."""
+        return _in_use.get() or self.main_database
+
+    @property
+    def databases(self) -> list[str]:
+        """All that store sagas, the main one first."""
+        main = self.saga_database
+        return list(dict.fromkeys([main, *self.database_for.values()])) if main else []
+
+    def database_of(self, name: str) -> str:
+        """Where new sagas of a type are stored."""
+        return self.database_for.get(name) or self.main_database
+
+    @property
+    def main_database(self) -> str:
         if self.saga_database is None:
             raise ImproperlyConfigured(
                 "SAGAS['DATABASE'] is None, so this project stores no sagas. Publish an event for "
                 "the project that does, or name a database."
             )
         return self.saga_database
+
+
+@contextmanager
+def in_database(alias: str) -> Iterator[None]:
+    """Work on this saga database. The engine's threads and commit hooks inherit the choice."""
+    token = _in_use.set(alias)
+    try:
+        yield
+    finally:
+        _in_use.reset(token)
 
 
 @cache

@@ -26,7 +26,7 @@ class SagaRouter:
     def db_for_read(self, model: type[Model], **hints: Any) -> str | None:
         meta = model._meta
         if meta.app_label == "orchestrator" and meta.model_name not in SERVICE_MODELS:
-            return options().saga_database
+            return options().database if options().coordinates else None
         return None
 
     db_for_write = db_for_read
@@ -36,4 +36,4 @@ class SagaRouter:
     ) -> bool | None:
         if app_label != "orchestrator":
             return None
-        return model_name in SERVICE_MODELS or db == options().saga_database
+        return model_name in SERVICE_MODELS or db in options().databases

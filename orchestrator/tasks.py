@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from celery import shared_task
 
+from orchestrator.conf import in_database, options
 from orchestrator.execution import replies
 from orchestrator.execution.link import run_link
 from orchestrator.messaging import consuming, serving
@@ -24,9 +25,10 @@ _sweepers = Threads("saga-sweep", keep_connections=True)
 
 # Acknowledged on receipt: recovery comes from Postgres, never from the broker's redelivery.
 @shared_task(name=chains.LINK_TASK, bind=True, ignore_result=True, acks_late=False)
-def link(task: Any, saga_ids: list[str], *, queue: str) -> list[str]:
+def link(task: Any, saga_ids: list[str], *, queue: str, database: str = "") -> list[str]:
     next_queue = chains.next_queue(task.request)
-    going_on = run_link(queue, saga_ids, next_queue=next_queue)
+    with in_database(database or options().main_database):
+        going_on = run_link(queue, saga_ids, next_queue=next_queue)
     if not (going_on and next_queue is not None and sender.may_pass_on(next_queue)):
         task.request.chain = None
     return going_on

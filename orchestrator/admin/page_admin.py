@@ -11,6 +11,7 @@ from django.urls import URLPattern, path, re_path
 
 from orchestrator.admin import pages
 from orchestrator.admin.base import ReadOnlyAdmin
+from orchestrator.admin.databases import in_chosen_database
 
 PER_PAGE = 50
 
@@ -65,7 +66,7 @@ class PageAdmin(ReadOnlyAdmin):
                 raise PermissionDenied
             return view(request, **arguments)
 
-        guarded: Any = self.admin_site.admin_view(permitted)
+        guarded: Any = self.admin_site.admin_view(in_chosen_database(permitted))
         # With ATOMIC_REQUESTS, Django would wait for a frozen service's database before the view.
         guarded._non_atomic_requests = set(connections)
         return guarded  # type: ignore[no-any-return]

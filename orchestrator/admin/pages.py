@@ -11,6 +11,8 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import NoReverseMatch, URLPattern, path, reverse
 
+from orchestrator.conf import options
+
 VIEW = "orchestrator.view_sagarun"
 VIEW_PAYLOADS = "orchestrator.view_payloads"
 
@@ -86,4 +88,10 @@ def navigation(site: AdminSite, request: HttpRequest) -> dict[str, Any]:
                 tabs.append({"title": each.title, "url": url(site, each.name)})
     around = (each for each in tabs if request.path.startswith(each["url"]))
     current = max(around, key=lambda each: len(each["url"]), default=None)
-    return {"saga_tabs": tabs, "saga_tab": current}
+    several = len(options().databases) > 1
+    return {
+        "saga_tabs": tabs,
+        "saga_tab": current,
+        "saga_databases": options().databases if several else (),
+        "saga_database": options().database if several else "",
+    }

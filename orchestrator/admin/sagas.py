@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from orchestrator.admin import acting, actions, pages, saga_page
 from orchestrator.admin.base import ReadOnlyAdmin
+from orchestrator.admin.databases import in_chosen_database
 from orchestrator.admin.filters import FilterForm
 from orchestrator.api import listing
 from orchestrator.conf import options
@@ -17,6 +18,7 @@ class SagaAdmin(ReadOnlyAdmin):
     def get_urls(self) -> list[Any]:
         patterns: list[Any] = [*pages.urls(self.admin_site), *super().get_urls()]
         for pattern in patterns:
+            pattern.callback = in_chosen_database(pattern.callback)
             # With ATOMIC_REQUESTS, a service's frozen database would freeze these pages too.
             for alias in connections:
                 transaction.non_atomic_requests(alias)(pattern.callback)

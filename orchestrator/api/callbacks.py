@@ -3,13 +3,12 @@
 from orchestrator.api.databases import chosen_database
 from orchestrator.api.signals import definition_of
 from orchestrator.authoring.names import checked_name, checked_text
-from orchestrator.conf import options
+from orchestrator.conf import in_database
 from orchestrator.core.triggers import Reply
 from orchestrator.errors import RunNotFound
 from orchestrator.execution import callbacks, handover, inbox
 from orchestrator.execution.results import masking_secrets_of
 from orchestrator.running import failures
-from orchestrator.store import sagas
 
 _LONGEST_TOKEN = 100
 
@@ -20,9 +19,11 @@ class OpenCall:
     def __init__(self, token: str) -> None:
         plausible = isinstance(token, str) and token.isascii() and len(token) <= _LONGEST_TOKEN
         found = callbacks.job_of(token) if plausible else None
-        if found is None or (saga := sagas.by_id(found[0])) is None or saga.pruned:
+        if found is None or (saga := found[0]).pruned:
             raise RunNotFound("No step has this callback token.")
         self._saga = saga
+        #: The alias of the database that stores its saga.
+        self.database = saga.database
         self._job = saga.state().current(found[1])
         if (code := definition_of(saga).code.get(self._job.step)) is None:
             raise RunNotFound("The step that had this callback token is no longer in its saga.")
@@ -37,16 +38,18 @@ class OpenCall:
     def refuse(self, code: str, message: str = "", *, using: str | None = None) -> None:
         """Say that the work was not done and never will be. Part of the caller's transaction."""
         code, message = checked_name(code, what="The code"), checked_text(message, what="The text")
-        with masking_secrets_of(self._saga, definition_of(self._saga)):
+        with in_database(self.database), masking_secrets_of(self._saga, definition_of(self._saga)):
             error = failures.failure(code, message)
         self._send(Reply(self._job, "refused", error=error), using)
 
     def _send(self, reply: Reply, using: str | None) -> None:
-        using = chosen_database(using, call="callback")
-        if using == options().database:
-            inbox.post(self._saga, reply)
-        else:
-            handover.send(handover.NotifySaga(self._saga.name, self._saga.key, reply), using=using)
+        with in_database(self.database):
+            using = chosen_database(using, call="callback")
+            if using == self.database:
+                inbox.post(self._saga, reply)
+            else:
+                message = handover.NotifySaga(self._saga.name, self._saga.key, reply)
+                handover.send(message, using=using)
 
 
 def callback(token: str) -> OpenCall:

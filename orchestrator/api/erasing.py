@@ -3,10 +3,10 @@
 from collections import Counter
 
 from orchestrator.authoring.names import checked_name
-from orchestrator.conf import options
+from orchestrator.conf import in_database
 from orchestrator.core.state import ENDED
 from orchestrator.errors import WrongStatus, WrongTransaction
-from orchestrator.store import db, erasure, ids, outbox, retention, sagas
+from orchestrator.store import db, erasure, homes, ids, outbox, retention, sagas
 
 _LATE_SECONDS = 24 * 3600
 
@@ -21,14 +21,16 @@ def erase(key: str, *, dry_run: bool = False) -> Counter[str]:
     databases = [alias for alias in db.aliases() if outbox.exists(using=alias)]
     if any(map(db.in_transaction, databases)):
         raise WrongTransaction("erase() commits by itself. Call it outside a transaction.")
-    family = _family(key) if options().coordinates else []
+    family = [saga for some in homes.in_each(lambda: _family(key)) for saga in some]
     for alias in databases:
         if erasure.messages_on_their_way(key, using=alias):
             raise WrongStatus(f"Messages about {key!r} are still on their way in {alias!r}.")
     found = Counter(sagas=sum(not saga.pruned for saga in family))
     saga_ids = [saga.id for saga in family]
-    if not dry_run and saga_ids and not retention.prune_now(saga_ids):
-        raise WrongStatus(f"A saga with the key {key!r} has just had a notice. Try again.")
+    for home in () if dry_run else {saga.database for saga in family}:
+        with in_database(home):
+            if not retention.prune_now([saga.id for saga in family if saga.database == home]):
+                raise WrongStatus(f"A saga with the key {key!r} has just had a notice. Try again.")
     # A pruned saga is still found by its hash, so a second call finishes what a crash leaves.
     for alias in databases:
         found += erasure.erase(key, saga_ids, dry_run=dry_run, using=alias)

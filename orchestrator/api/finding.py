@@ -14,7 +14,7 @@ from orchestrator.conf import options
 from orchestrator.core.state import ENDED, NEEDS_PERSON, Status
 from orchestrator.errors import InvalidInput
 from orchestrator.models import Incident, SagaRun, StepRun
-from orchestrator.store import groups, ids, sagas
+from orchestrator.store import groups, homes, ids, sagas
 
 OPEN_STEPS = ("ready", "running", "held", "sent", "waiting", "parked")
 #: What `status` accepts besides the statuses themselves.
@@ -143,3 +143,9 @@ def _having_open(steps: Q) -> Q:
 
 def _first_id(age: timedelta) -> UUID:
     return ids.first_id_at(time.time() - age.total_seconds())
+
+
+def databases_with(text: str, among: list[str]) -> list[str]:
+    """The saga databases in which a search finds something."""
+    found = homes.in_each(lambda: matching(search=text).exists(), among)
+    return [alias for alias, there in zip(among, found, strict=True) if there]

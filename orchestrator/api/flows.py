@@ -80,7 +80,7 @@ def _subscribe(flow: type[Flow]) -> None:
         "__module__": flow.__module__,
         "__qualname__": flow.__qualname__,
         "name": f"flow:{flow.name}",
-        "db": options().database,
+        "db": options().main_database,
         "queue": flow.queue,
         "sources": flow.sources,
         "handler": on(track),

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import chain
 from typing import Literal
 
 from orchestrator.api import overview
 from orchestrator.conf import options
 from orchestrator.observability.wording import duration
-from orchestrator.store import db, lateness
+from orchestrator.store import homes, lateness
 
 Kind = Literal["needs_person", "overdue", "sweep_silent", "dead_letters", "unreachable"]
 
@@ -29,9 +30,8 @@ class Problem:
 def problems(*, overdue_after: timedelta) -> list[Problem]:
     patience, mailboxes = overdue_after.total_seconds(), list(overview.mailboxes())
     found = [problem for box in mailboxes for problem in _in_mailbox(box, patience)]
-    if sagas_in_reach(mailboxes):
-        found[:0] = _in_sagas(patience)
-    return found
+    in_sagas = homes.in_each(lambda: [*_in_sagas(patience)], saga_databases_in_reach(mailboxes))
+    return [*chain(*in_sagas), *found]
 
 
 def late_work(queues: list[overview.QueueLag], mailboxes: list[overview.Mailbox]) -> list[Problem]:
@@ -40,9 +40,9 @@ def late_work(queues: list[overview.QueueLag], mailboxes: list[overview.Mailbox]
     return [*_late_steps(queues, _USUAL_LAG), *messages]
 
 
-def sagas_in_reach(mailboxes: list[overview.Mailbox]) -> bool:
+def saga_databases_in_reach(mailboxes: list[overview.Mailbox]) -> list[str]:
     down = {box.database for box in mailboxes if not box.reachable}
-    return options().coordinates and db.main_alias() not in down
+    return [alias for alias in options().databases if alias not in down]
 
 
 def _in_sagas(patience: float) -> Iterator[Problem]:

@@ -1,5 +1,6 @@
 """Starting many sagas of one type, having checked them all."""
 
+from collections import ChainMap
 from collections.abc import Iterator
 from typing import NamedTuple
 from uuid import UUID
@@ -9,7 +10,7 @@ from orchestrator.authoring.codec import Json
 from orchestrator.authoring.names import checked_name
 from orchestrator.errors import InvalidInput, KeyConflict
 from orchestrator.execution import starts
-from orchestrator.store import ids, sagas
+from orchestrator.store import homes, ids, sagas
 from orchestrator.sweeps.passes import in_batches
 
 _PER_TRANSACTION = 200
@@ -74,7 +75,8 @@ class Batch:
 
     def _stored(self, batch: list[_Wanted]) -> list[sagas.Saga | None]:
         hashes = [ids.key_hash(self._name, wanted.key) for wanted in batch]
-        return list(map(sagas.by_key_hashes(hashes).get, hashes))
+        found = homes.in_each(lambda: sagas.by_key_hashes(hashes), homes.of_type(self._name))
+        return list(map(ChainMap(*found).get, hashes))
 
     def _draft(self, wanted: _Wanted) -> sagas.Saga:
         draft = starts.draft(self._definition, wanted.key, wanted.input, priority=0, deadline=None)

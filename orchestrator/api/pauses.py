@@ -6,7 +6,7 @@ from orchestrator.api.run import signed
 from orchestrator.authoring import registry
 from orchestrator.errors import InvalidInput, WrongStatus
 from orchestrator.execution import pausing
-from orchestrator.store import db, overview, pauses
+from orchestrator.store import db, homes, overview, pauses
 from orchestrator.transport.chains import broker_queue
 
 
@@ -18,7 +18,10 @@ def pause(
         known = ", ".join(sorted(name.split(":", 1)[1].replace(":", " ", 1) for name in pausable()))
         raise InvalidInput(f"No step belongs to {saga or queue!r}. These can be paused: {known}.")
     reason, actor = signed(reason, actor)
-    if gate in pauses.in_force() or not (dry_run or pauses.begin(gate, reason, actor)):
+    begun = homes.in_each(
+        lambda: gate not in pauses.in_force() and (dry_run or pauses.begin(gate, reason, actor))
+    )
+    if not any(begun):
         raise WrongStatus(f"{saga or queue!r} is paused already.")
     if not dry_run:
         db.after_commit(lambda: time.sleep(pausing.NOTICE_SECONDS), using=db.main_alias())
@@ -29,18 +32,25 @@ def resume(
 ) -> None:
     """The next sweeps let the held steps go on, by priority and age."""
     gate, (reason, actor) = gate_of(saga, queue), signed(reason, actor)
-    if gate not in pauses.in_force() or not (dry_run or pauses.end(gate, reason, actor)):
+    ended = homes.in_each(
+        lambda: gate in pauses.in_force() and (dry_run or pauses.end(gate, reason, actor))
+    )
+    if not any(ended):
         raise WrongStatus(f"{saga or queue!r} is not paused.")
 
 
 def touched(*, saga: str = "", queue: str = "", resuming: bool = False) -> int:
     """How many sagas a pause would hold up as they are now, or its end would let go on."""
     gate = gate_of(saga, queue)
-    if resuming:
-        return overview.sagas_held_at(gate)
-    if saga:
-        return sum(count for name, _, count in overview.unfinished() if name == saga)
-    return overview.sagas_on_queues(stored_queues(queue))
+
+    def count() -> int:
+        if resuming:
+            return overview.sagas_held_at(gate)
+        if saga:
+            return sum(count for name, _, count in overview.unfinished() if name == saga)
+        return overview.sagas_on_queues(stored_queues(queue))
+
+    return sum(homes.in_each(count))
 
 
 def stored_queues(queue: str) -> list[str]:

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Any, Self, TypeVar
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
 from uuid import UUID
 
 from msgspec.structs import replace
@@ -15,16 +16,28 @@ from orchestrator.authoring.codec import Json
 from orchestrator.authoring.definition import Definition
 from orchestrator.authoring.names import checked_text
 from orchestrator.authoring.steps import Step
-from orchestrator.conf import options
+from orchestrator.conf import in_database, options
 from orchestrator.core import attempts, interventions, triggers
 from orchestrator.core.state import ENDED, NEEDS_PERSON, STOPPED, Failure, Mode, Op, State, Status
 from orchestrator.errors import InvalidInput, NoResult, RunNotFound, WrongStatus, WrongTransaction
 from orchestrator.execution import handover, inbox, starts, upgrades
 from orchestrator.execution.results import ItemOutcome, Results, Values
-from orchestrator.store import db, ids, sagas
+from orchestrator.store import db, homes, ids, sagas
 from orchestrator.transport.chains import broker_queue
 
 R = TypeVar("R")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _at_home(method: Method) -> Method:
+    """For a method that reads or writes the database which stores the saga."""
+
+    @wraps(method)
+    def at_home(run: "Run", *args: Any, **kwargs: Any) -> Any:
+        with in_database(run._saga.database):
+            return method(run, *args, **kwargs)
+
+    return cast(Method, at_home)
 
 
 class Run:
@@ -96,10 +109,13 @@ class Run:
         """Why undoing cannot go on."""
         return self._state.blocker if self._state.failure else None
 
+    @_at_home
     def refresh(self) -> Self:
         # By key, because a start that went through an outbox may turn out to be a second one.
         saga = sagas.by_key_hash(ids.key_hash(self.name, self.key))
-        if saga is None and self._started_in == options().database:
+        if saga is None and options().database_for:
+            saga = homes.by_key(self.name, self.key)
+        if saga is None and self._started_in == self._saga.database:
             raise RunNotFound(f"The start of {self.name} {self.key!r} was rolled back.")
         if saga is not None:
             if saga.id != self._saga.id:
@@ -108,6 +124,7 @@ class Run:
             self._see(saga, saga.state())
         return self
 
+    @_at_home
     def wait(
         self, timeout: float | timedelta = 30, *, until: Callable[[Self], object] | None = None
     ) -> Self:
@@ -127,28 +144,35 @@ class Run:
             time.sleep(min(max(waited / 10, 0.003), 0.25, seconds - waited))
         return self
 
+    @_at_home
     def result(self, step: Step[R]) -> R:
         found: R = self._results(step).read(step.name)
         return found
 
+    @_at_home
     def result_or_none(self, step: Step[R]) -> R | None:
         """None for a step that was skipped or has not succeeded."""
         return self.result(step) if self._results(step).has_succeeded(step.name) else None
 
+    @_at_home
     def outcomes(self, step: Step[list[R]]) -> list[ItemOutcome[R]]:
         """Each item of a `for_each` step, with its result or failure."""
         return self._results(step).outcomes(step.name)
 
+    @_at_home
     def waiting_for(self) -> list[signals.OpenWait]:
         return signals.open_waits(self._saga, self._state)
 
+    @_at_home
     def late_signals(self) -> list[signals.LateSignal]:
         """Signals that came when nothing waited for them, and that no handler has dealt with."""
         return signals.late_signals(self._saga, self._state)
 
+    @_at_home
     def children(self) -> list["Run"]:
         return [Run(saga) for saga in sagas.children_of(self._saga)]
 
+    @_at_home
     def history(self) -> list[history.Entry]:
         return history.entries(self._saga.id, self._saga.shape)
 
@@ -162,6 +186,7 @@ class Run:
             raise WrongStatus(f"The flow {self.name} has no timeout_event that could cancel it.")
         self._notify(triggers.Cancel(*signed(reason, actor)), using, "cancel", refreshed=False)
 
+    @_at_home
     def signal(
         self,
         name: str,
@@ -178,6 +203,7 @@ class Run:
         reason = checked_text(reason, what="The reason")
         self._notify(replace(notice, reason=reason), using, "signal")
 
+    @_at_home
     def decide(
         self, question: str, choice: str, *, user: Any, comment: str = "", using: str | None = None
     ) -> None:
@@ -201,6 +227,7 @@ class Run:
         move = signals.extension(self._saga, self._state, _name(step) if step else None, by, until)
         self._notify(triggers.Extend(*move, *signed(reason, actor)), using, "extend")
 
+    @_at_home
     def upgrade(self, reason: str = "", *, actor: str = "", dry_run: bool = False) -> int:
         """Move a waiting saga through the author's `Upgrade`. Returns the version it moves to."""
         if db.in_transaction(options().database):
@@ -271,6 +298,7 @@ class Run:
     def _see(self, saga: sagas.Saga, state: State) -> None:
         self._saga, self._state = saga, state
 
+    @_at_home
     def _notify(
         self, notice: triggers.Notice, using: str | None, call: str, *, refreshed: bool = True
     ) -> None:
@@ -288,6 +316,7 @@ class Run:
                 handover.NotifySaga(saga.name, saga.key or self.key, repeatable), using=using
             )
 
+    @_at_home
     def _set_paused(self, notice: triggers.Pause, using: str | None) -> None:
         using = chosen_database(using, call="pause" if notice.paused else "resume")
         if signals.definition_of(self.refresh()._saga).plan.tracking:

@@ -13,6 +13,7 @@ from orchestrator.authoring import registry
 from orchestrator.authoring.handlers import NAME
 from orchestrator.authoring.steps import Step
 from orchestrator.authoring.values import Locks, Upgrade, is_duration
+from orchestrator.conf import in_database, options
 from orchestrator.core.state import Failure
 from orchestrator.errors import DefinitionError
 from orchestrator.execution.attempt import Attempt, Context
@@ -65,8 +66,9 @@ class Saga(Stored, Generic[Input]):
 
         With `inline`, this process carries out its steps for up to that long once it has committed.
         """
-        start = Start(name_of(cls), using, priority, deadline, correlation_id, call="start")
-        return start.one(key, input, first_step_now=first_step_now, inline=inline)
+        with in_database(options().database_of(name_of(cls))):
+            start = Start(cls.name, using, priority, deadline, correlation_id, call="start")
+            return start.one(key, input, first_step_now=first_step_now, inline=inline)
 
     @classmethod
     def start_many(
@@ -79,8 +81,9 @@ class Saga(Stored, Generic[Input]):
         correlation_id: str | None = None,
     ) -> list[Run]:
         """`start` for each key and its input: all of them, or none if any is refused."""
-        start = Start(name_of(cls), using, priority, deadline, correlation_id, call="start_many")
-        return start.many(inputs.items() if isinstance(inputs, Mapping) else inputs)
+        with in_database(options().database_of(name_of(cls))):
+            start = Start(cls.name, using, priority, deadline, correlation_id, call="start_many")
+            return start.many(inputs.items() if isinstance(inputs, Mapping) else inputs)
 
     @cached_property
     def input(self) -> Input:

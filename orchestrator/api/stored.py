@@ -6,9 +6,10 @@ from uuid import UUID
 
 from orchestrator.api.run import Run
 from orchestrator.authoring.names import checked_name
+from orchestrator.conf import in_database
 from orchestrator.core.state import Status
 from orchestrator.errors import DefinitionError, RunNotFound
-from orchestrator.store import ids, sagas
+from orchestrator.store import homes, sagas
 
 _PAGE = 200
 
@@ -18,7 +19,7 @@ class Stored:
 
     @classmethod
     def get(cls, key: str) -> Run:
-        saga = sagas.by_key_hash(ids.key_hash(name_of(cls), checked_name(key, what="The key")))
+        saga = homes.by_key(name_of(cls), checked_name(key, what="The key"))
         if saga is None:
             raise RunNotFound(f"No {cls.name} saga has the key {key!r}.")
         return Run(saga, key=key)
@@ -26,15 +27,21 @@ class Stored:
     @classmethod
     def runs(cls, status: Status | str | None = None) -> Iterator[Run]:
         """Every run that has not been pruned, oldest first."""
-        wanted, after = status and Status(status).value, str(UUID(int=0))
-        while page := sagas.page(name_of(cls), wanted, after=after, limit=_PAGE):
-            yield from map(Run, page)
-            after = page[-1].id
+        wanted = status and Status(status).value
+        for alias in reversed(homes.of_type(name_of(cls))):
+            after = str(UUID(int=0))
+            while True:
+                with in_database(alias):
+                    page = sagas.page(cls.name, wanted, after=after, limit=_PAGE)
+                if not page:
+                    break
+                yield from map(Run, page)
+                after = page[-1].id
 
     @classmethod
     def counts(cls) -> dict[Status, int]:
-        found = sagas.count_by_status(name_of(cls))
-        return {status: found.get(status, 0) for status in Status}
+        found = homes.in_each(lambda: sagas.count_by_status(cls.name), homes.of_type(name_of(cls)))
+        return {status: sum(some.get(status, 0) for some in found) for status in Status}
 
 
 def name_of(cls: type[Stored]) -> str:

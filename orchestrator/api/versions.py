@@ -1,10 +1,11 @@
 """Which versions of each saga the stored sagas need, and which this code has."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from orchestrator.authoring import registry
-from orchestrator.store import sagas
+from orchestrator.store import homes, sagas
 
 Standing = Literal["newest", "in use", "removable", "missing", "changed"]
 
@@ -47,7 +48,8 @@ def survey() -> list[VersionUse]:
         if (child := code.step.options.get("child"))
     }
     counts = {(p.name, p.version, p.shape): 0 for p in plans.values()}
-    counts |= {(name, version, shape): n for name, version, shape, n in sagas.unfinished_by_shape()}
+    for name, version, shape, count in chain(*homes.in_each(sagas.unfinished_by_shape)):
+        counts[name, version, shape] = counts.get((name, version, shape), 0) + count
     uses = []
     for (name, version, shape), unfinished in sorted(counts.items()):
         standing: Standing

@@ -19,6 +19,7 @@ from orchestrator.authoring.planning import (
 )
 from orchestrator.authoring.steps import Step
 from orchestrator.authoring.values import Limit
+from orchestrator.conf import options
 from orchestrator.core.plan import Kind, Plan
 from orchestrator.core.rules import broken_rules
 from orchestrator.core.state import Op, bounded
@@ -66,6 +67,7 @@ class Definition:
         self.problems += broken_rules(self.plan)
         self._check_signals()
         self._check_upgrades()
+        self._check_database()
 
     @cached_property
     def result_sources(self) -> dict[str, list[str]]:
@@ -95,11 +97,29 @@ class Definition:
 
     def _check_signals(self) -> None:
         for signal, steps in self.plan.waits.items():
-            options = [self.code[step.name].step.options for step in steps]
-            if len({(o["payload"], o.get("choices"), o.get("permission")) for o in options}) > 1:
+            given = [self.code[step.name].step.options for step in steps]
+            if len({(o["payload"], o.get("choices"), o.get("permission")) for o in given}) > 1:
                 self.problems.append(
                     f"the waits for {signal!r} expect different payloads, choices or permissions. "
                     "Make them alike, or give the signals different names."
+                )
+
+    def _check_database(self) -> None:
+        settings, steps = options(), self.plan.steps
+        if not (settings.database_for and settings.coordinates):
+            return
+        home = settings.database_of(self.plan.name)
+        protected = self.plan.limited or any(step.takes_locks for step in steps)
+        if protected and home != settings.main_database:
+            self.problems.append(
+                f"it has locks or limits, which bind only the sagas in {settings.main_database!r}. "
+                "Take it out of SAGAS['DATABASE_FOR'], and move other types instead."
+            )
+        for child in (step.child for step in steps if step.child):
+            if settings.database_of(child) != home:
+                self.problems.append(
+                    f"its child {child} is stored with it, in {home!r}. Give both the same "
+                    "database in SAGAS['DATABASE_FOR']."
                 )
 
     def _check_upgrades(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from orchestrator.authoring import events
 from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.definition import Definition
+from orchestrator.conf import options
 from orchestrator.core.plan import Plan, Tracking
 from orchestrator.core.state import bounded
 from orchestrator.errors import DefinitionError
@@ -15,6 +16,8 @@ class FlowDefinition(Definition):
     def __init__(self, flow: Any) -> None:
         self.saga = flow
         self.problems, self.warnings, self.code = [], [], {}
+        if flow.name in options().database_for:
+            self.problems.append("a flow stays in the main database. Drop it from DATABASE_FOR.")
         self.input = Codec(type(None))
         self.plan = Plan(name=flow.name, version=flow.version, steps=(), tracking=tracking_of(flow))
 

@@ -6,8 +6,10 @@ from uuid import UUID
 
 import msgspec
 
+from orchestrator.conf import in_database
 from orchestrator.core.state import Ref, State
-from orchestrator.store import db, payloads
+from orchestrator.store import db, homes, payloads
+from orchestrator.store.sagas import Saga
 
 _ID_LENGTH, _SECRET_BYTES = 32, 24
 
@@ -21,14 +23,17 @@ def token_for(state: State, job: Ref) -> str:
     return token
 
 
-def job_of(token: str) -> tuple[str, Ref] | None:
-    """The saga's id, and the job under the name that it ran with."""
+def job_of(token: str) -> tuple[Saga, Ref] | None:
+    """The saga, and the job under the name that it ran with."""
     try:
         wanted = str(UUID(token[:_ID_LENGTH])), _name(token)
     except ValueError:
         return None
-    stored = payloads.read([wanted]).get(wanted)
-    return (wanted[0], msgspec.json.decode(stored, type=Ref)) if stored else None
+    if (saga := homes.by_id(wanted[0])) is None:
+        return None
+    with in_database(saga.database):
+        stored = payloads.read([wanted]).get(wanted)
+    return (saga, msgspec.json.decode(stored, type=Ref)) if stored else None
 
 
 def _name(token: str) -> str:

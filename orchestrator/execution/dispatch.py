@@ -8,10 +8,11 @@ from orchestrator.authoring.definition import Definition
 from orchestrator.core.state import Op
 from orchestrator.execution.change import Change
 from orchestrator.transport import sender
-from orchestrator.transport.chains import Route
 
 # Each message carries the rest of its chain, so a chain's total size grows with its square.
 _LONGEST_CHAIN = 8
+
+Route = tuple[str, ...]
 
 
 def dispatch(changes: Iterable[Change], *, next_queue: str | None = None) -> list[str]:

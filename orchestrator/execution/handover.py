@@ -6,13 +6,13 @@ import msgspec
 
 from orchestrator.authoring import registry
 from orchestrator.authoring.names import storable
-from orchestrator.conf import options
+from orchestrator.conf import in_database, options
 from orchestrator.core.events import Tagged
 from orchestrator.core.state import Lineage
 from orchestrator.core.triggers import Notice
 from orchestrator.errors import KeyConflict, RunNotFound
 from orchestrator.execution import inbox, starts
-from orchestrator.store import db, ids, outbox, sagas
+from orchestrator.store import db, homes, ids, outbox, sagas
 
 logger = logging.getLogger("orchestrator")
 
@@ -66,8 +66,18 @@ def deliver_pending(using: str, *, limit: int, dry_run: bool = False) -> int:
 
 
 def _deliver(message_id: int, message: Message, using: str) -> bool:
-    if isinstance(message, StartSaga) and message.shape not in registry.runnable():
+    if isinstance(message, NotifySaga):
+        found = homes.by_key(message.name, message.key) if options().database_for else None
+        home = found.database if found else options().database_of(message.name)
+    elif definition := registry.runnable().get(message.shape):
+        home = options().database_of(definition.plan.name)
+    else:
         return False
+    with in_database(home):
+        return _move(message_id, message, using)
+
+
+def _move(message_id: int, message: Message, using: str) -> bool:
     if db.in_transaction(options().database):
         return False  # delivering now would tie it to a transaction that may yet roll back
     with db.transaction(using):

@@ -24,9 +24,11 @@ from orchestrator.transport import sender
 
 logger = logging.getLogger("orchestrator")
 
-# By queue: how many sagas are worth reading, when the last link could not start all it read.
-_appetites: dict[str, int] = {}
-_backlogged: set[str] = set()
+Place = tuple[str, str]  # a saga database and a queue
+
+# By place: how many sagas are worth reading, when the last link could not start all it read.
+_appetites: dict[Place, int] = {}
+_backlogged: set[Place] = set()
 
 _parking = threading.Condition()
 _parked: list["Link"] = []
@@ -40,9 +42,9 @@ class _Task(Future[list[str]]):
 
 def run_link(queue: str, saga_ids: list[str], *, next_queue: str | None) -> list[str]:
     """Returns the sagas that go on to `next_queue`."""
-    task = _Task(saga_ids, next_queue)
+    task, place = _Task(saga_ids, next_queue), (options().database, queue)
     with _parking:
-        if link := next((link for link in _parked if link.queue == queue), None):
+        if link := next((link for link in _parked if link.place == place), None):
             _parked.remove(link)
             link.join(task)
     if link is None:
@@ -76,6 +78,7 @@ class Link:
 
     def __init__(self, queue: str, task: _Task) -> None:
         self.queue = queue
+        self.place = (options().database, queue)
         self.shift = Shift(self._may_claim)
         self._joining: _Task | None = task
         self._task: _Task | None = None
@@ -119,7 +122,7 @@ class Link:
             with suppress(*db.OUTAGES):
                 dispatch(transitions.wake_gates())
         # Under a backlog, priority and age decide what runs next, whomever the message names.
-        named = [] if self.queue in _backlogged else saga_ids
+        named = [] if self.place in _backlogged else saga_ids
         try:
             return self._take(named, options().batch_size)
         except db.OUTAGES:
@@ -129,18 +132,18 @@ class Link:
 
     def _take(self, named: list[str], most: int) -> list[Change]:
         """Claim for the named sagas, and top the batch up with others that are due here."""
-        queue, size = self.queue, options().batch_size
-        limit = min(most, _appetites.get(queue, size))
-        top_up = sagas.TopUp(queue, registry.runnable(), max(limit - len(named), 1))
+        place, size = self.place, options().batch_size
+        limit = min(most, _appetites.get(place, size))
+        top_up = sagas.TopUp(self.queue, registry.runnable(), max(limit - len(named), 1))
         changes, started = self.shift.take(named, top_up)
         filled = len({change.saga.id for change in changes}.difference(named)) >= top_up.limit
         left_behind = any(map(self._may_claim, changes))
         if started < len(changes) and left_behind:
-            _appetites[queue] = min(max(2 * started, 4), size)
+            _appetites[place] = min(max(2 * started, 4), size)
         elif filled:
-            _appetites[queue] = min(2 * limit, size)
+            _appetites[place] = min(2 * limit, size)
         self._backlog = self.shift.crew.backlog = filled or left_behind
-        (_backlogged.add if self._backlog else _backlogged.discard)(queue)
+        (_backlogged.add if self._backlog else _backlogged.discard)(place)
         if self._backlog and any(change.events for change in changes):
             self._ring()
         return changes

@@ -2,6 +2,7 @@
 
 import time
 
+from orchestrator.conf import options
 from orchestrator.core.state import PAUSE, Job
 from orchestrator.core.triggers import Hold
 from orchestrator.execution.change import Change
@@ -11,7 +12,7 @@ from orchestrator.transport.chains import broker_queue
 #: For how long a process trusts what it last read.
 NOTICE_SECONDS = 0.25
 
-_known: tuple[float, dict[str, tuple[str, str]]] = (-NOTICE_SECONDS, {})
+_known: dict[str, tuple[float, dict[str, tuple[str, str]]]] = {}
 
 
 def saga_gate(name: str) -> str:
@@ -35,7 +36,7 @@ def holds(change: Change, job: Job) -> bool:
 
 
 def _in_force() -> dict[str, tuple[str, str]]:
-    global _known
-    if (now := time.monotonic()) >= _known[0] + NOTICE_SECONDS:
-        _known = now, pauses.in_force()
-    return _known[1]
+    home, now = options().database, time.monotonic()
+    if home not in _known or now >= _known[home][0] + NOTICE_SECONDS:
+        _known[home] = now, pauses.in_force()
+    return _known[home][1]

@@ -4,12 +4,13 @@ import logging
 from contextlib import suppress
 
 from orchestrator.authoring import registry
+from orchestrator.conf import in_database
 from orchestrator.execution import remote, transitions
 from orchestrator.execution.dispatch import dispatch
 from orchestrator.execution.results import masking_secrets_of
 from orchestrator.messaging import relay
 from orchestrator.messaging.handling import UNREADABLE
-from orchestrator.store import db, sagas
+from orchestrator.store import db, homes
 from orchestrator.transport import sender, wire
 
 logger = logging.getLogger("orchestrator")
@@ -23,7 +24,7 @@ def take(reply: wire.Reply) -> None:
     except UNREADABLE:
         logger.error("A reply was dropped: its replytoken is not the one from its command.")
         return
-    saga = db.patiently(lambda: sagas.by_id(address.saga), seconds=_PATIENCE)
+    saga = db.patiently(lambda: homes.by_id(address.saga), seconds=_PATIENCE)
     definition = registry.runnable().get(saga.shape) if saga and not saga.pruned else None
     step = definition.plan.by_name.get(address.job.step) if definition else None
     if not (saga and definition and step and step.policies[address.job.op].remote):
@@ -31,9 +32,10 @@ def take(reply: wire.Reply) -> None:
         if saga is not None and saga.pruned:
             _acknowledge(reply)
         return
-    with masking_secrets_of(saga, definition):
-        steer = transitions.applying(saga.id, remote.notice_of(reply, address, definition))
-    dispatch(db.patiently(lambda: transitions.transact([saga.id], steer), seconds=_PATIENCE))
+    with in_database(saga.database):
+        with masking_secrets_of(saga, definition):
+            steer = transitions.applying(saga.id, remote.notice_of(reply, address, definition))
+        dispatch(db.patiently(lambda: transitions.transact([saga.id], steer), seconds=_PATIENCE))
     _acknowledge(reply)
 
 

@@ -13,7 +13,7 @@ from orchestrator.core.triggers import Start
 from orchestrator.errors import KeyConflict
 from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
-from orchestrator.store import db, ids, retention, sagas, writes
+from orchestrator.store import db, homes, ids, retention, sagas, writes
 from orchestrator.store.sagas import Saga
 
 Then = Callable[[list[Change]], object]
@@ -70,12 +70,14 @@ def create(change: Change) -> Saga | None:
 
 
 def create_all(drafts: Sequence[Change], *, then: Then = dispatch) -> list[Saga | None]:
-    """`create` in one statement. `then` gets the new sagas once they have committed."""
+    """`create` for drafts of one type, in one statement. `then` gets the new ones, committed."""
     hashes = [ids.key_hash(change.saga.name, change.saga.key) for change in drafts]
     pairs = list(zip(drafts, hashes, strict=True))
-    created = writes.create(pairs)
+    is_root = drafts[0].state.parent is None
+    taken = homes.started_elsewhere(drafts[0].saga.name, hashes) if is_root else {}
+    created = writes.create([pair for pair in pairs if pair[1] not in taken])
     new = {key_hash: change for change, key_hash in pairs if change.saga.id in created}
-    taken = sagas.by_key_hashes([h for change, h in pairs if change.saga.id not in created])
+    taken |= sagas.by_key_hashes([h for change, h in pairs if change.saga.id not in created])
     firsts = [None if change.saga.id in created else taken[h] for change, h in pairs]
     for change, first in zip(drafts, firsts, strict=True):
         if first is not None:

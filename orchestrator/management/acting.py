@@ -19,6 +19,7 @@ class ActionCommand(ChangeCommand):
     verb: str
     past: str
     usual_status = "unfinished"
+    selects = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_selection(parser)

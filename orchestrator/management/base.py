@@ -10,6 +10,8 @@ from typing import Any, NoReturn
 from django.core.management.base import BaseCommand, CommandParser
 
 from orchestrator.api.run import signed
+from orchestrator.conf import in_database
+from orchestrator.management.databases import database_meant
 from orchestrator.management.output import Output, ReaderGone
 from orchestrator.management.reporting import Exit, failure, plain_errors
 from orchestrator.observability.wording import printable
@@ -20,10 +22,14 @@ logger = logging.getLogger("orchestrator")
 class SagaCommand(BaseCommand):
     #: Whether its work, or its exit code, matters even if nobody reads what it prints.
     must_finish = True
+    #: Whether it works on one saga database, if there are several.
+    selects = False
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, allow_abbrev=False, **kwargs)
         parser.add_argument("--json", action="store_true", help="Print one JSON object a line.")
+        if self.selects:
+            parser.add_argument("--database", help="Which saga database, if there are several.")
 
         def refuse(message: str) -> NoReturn:
             error = failure(Exit.BAD_INPUT, f"{message.rstrip('.')}. See {subcommand} --help.")
@@ -40,7 +46,8 @@ class SagaCommand(BaseCommand):
         )
         with suppress(ReaderGone), plain_errors():
             try:
-                self.run(Namespace(**options))
+                with in_database(database_meant(options) if self.selects else ""):
+                    self.run(Namespace(**options))
             finally:
                 self.out.flush()
 

@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 from orchestrator.api import health, overview
 from orchestrator.api.pauses import pausable
 from orchestrator.authoring import registry
+from orchestrator.conf import in_database, options
 from orchestrator.core.state import ENDED, Status
 from orchestrator.monitoring.totals import totals
 from orchestrator.store import lateness, pauses
@@ -24,12 +25,24 @@ class SagaCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         mailboxes = list(overview.mailboxes())
         yield from _messages(mailboxes)
-        if health.sagas_in_reach(mailboxes):
-            plans = [found.plan for found in registry.definitions()]
-            yield from totals(plans)
-            yield from _sagas({plan.name for plan in plans})
-            yield from _work()
-            yield from _protection()
+        families: dict[str, Metric] = {}
+        for alias in health.saga_databases_in_reach(mailboxes):
+            label = {"database": alias} if len(options().databases) > 1 else {}
+            with in_database(alias):
+                found = list(_in_saga_database())
+            for family in found:
+                samples = [each._replace(labels=each.labels | label) for each in family.samples]
+                family.samples = []
+                families.setdefault(family.name, family).samples += samples
+        yield from families.values()
+
+
+def _in_saga_database() -> Iterator[Metric]:
+    plans = [found.plan for found in registry.definitions()]
+    yield from totals(plans)
+    yield from _sagas({plan.name for plan in plans})
+    yield from _work()
+    yield from _protection()
 
 
 def _gauge(name: str, about: str, labels: str, values: Mapping[Any, float]) -> Metric:

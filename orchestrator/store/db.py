@@ -18,7 +18,7 @@ from django.db import (
 from django.db import transaction as django_transaction
 from psycopg import IsolationLevel
 
-from orchestrator.conf import options
+from orchestrator.conf import in_database, options
 from orchestrator.store.transactions import Transaction
 
 T = TypeVar("T")
@@ -95,8 +95,11 @@ def after_commit(
 ) -> None:
     """Run `action`, which only speeds things up, once the caller's transaction has committed."""
 
+    home = options().database if options().coordinates else ""
+
     def hook() -> None:
-        action()
+        with in_database(home):
+            action()
 
     hook.labels = labels  # type: ignore[attr-defined]
     # Django has no hook for a transaction that is managed by hand. The sweep covers those.

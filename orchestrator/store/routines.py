@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import ProgrammingError
 from psycopg.errors import UndefinedFunction
 
-from orchestrator.conf import options
+from orchestrator.conf import in_database, options
 from orchestrator.store import db
 
 # A plan made while the tables are small must still suit them when they are large.
@@ -54,6 +54,7 @@ def fetch(sql: str, params: dict[str, Any]) -> list[Any]:
 
 def install(*, using: str, **signal_arguments: object) -> None:
     """For `post_migrate`."""
-    if using == options().saga_database and db.is_postgres(using):
-        for routine in _known:
-            routine.install()
+    if using in options().databases and db.is_postgres(using):
+        with in_database(using):
+            for routine in _known:
+                routine.install()

@@ -11,6 +11,7 @@ import msgspec
 from django.conf import settings
 from django.utils import timezone
 
+from orchestrator.conf import options
 from orchestrator.core.state import ENDED, State, Status, bounded
 from orchestrator.store import db, routines
 from orchestrator.store.routines import Routine
@@ -44,6 +45,7 @@ class Saga:
     started: float  # Unix time
     age: float  # on the database's clock, when read
     read_at: float = field(default_factory=time.monotonic)
+    database: str = field(default_factory=lambda: options().database)
 
     def now(self) -> float:
         return round(self.age + time.monotonic() - self.read_at, 6)

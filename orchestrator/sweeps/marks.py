@@ -10,7 +10,7 @@ from django.apps import apps
 from django.db import router, transaction
 
 from orchestrator.pending import PendingFor
-from orchestrator.store import db, ids, sagas
+from orchestrator.store import db, homes, ids
 from orchestrator.sweeps.passes import LIMIT
 
 logger = logging.getLogger("orchestrator")
@@ -61,7 +61,7 @@ def _clear(model: Any, field: PendingFor, *, dry_run: bool) -> int:
 
 
 def _orphans(marks: list[UUID]) -> list[UUID]:
-    ends = sagas.seconds_since_end([str(mark) for mark in marks])
+    ends = homes.seconds_since_end([str(mark) for mark in marks])
     recent = ids.first_id_at(time.time() - _UNKNOWN_SAGA_GRACE)
     return [
         mark

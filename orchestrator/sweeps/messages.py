@@ -13,11 +13,11 @@ from orchestrator.messaging import announcing, consuming, relay
 from orchestrator.store import (
     db,
     deliveries,
+    homes,
     inboxes,
     incidents,
     outbox,
     records,
-    sagas,
     subscriptions,
 )
 from orchestrator.sweeps import background
@@ -93,7 +93,7 @@ def answer(message: wire.Upkeep) -> None:
                 note = partial(announcing.note, message, using=alias)
                 background.start(f"subscription of {message.address} in {alias}", note)
         case wire.AskEnded(saga_ids, queue, database) if options().coordinates:
-            ends = sagas.seconds_since_end(_uuids(saga_ids))
+            ends = homes.seconds_since_end(_uuids(saga_ids))
             ended = {saga_id: ago for saga_id, ago in ends.items() if ago is not None}
             sender.post(wire.UPKEEP_TASK, queue, db.as_json(wire.Ended(ended, database)))
         case wire.Ended(seconds_ago, database) if database in db.aliases():

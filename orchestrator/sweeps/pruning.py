@@ -2,9 +2,10 @@
 
 import time
 from collections import Counter
+from datetime import timedelta
 
 from orchestrator.conf import options
-from orchestrator.store import db, deliveries, ids, records, retention, sagas
+from orchestrator.store import db, deliveries, homes, ids, records, retention
 from orchestrator.sweeps.passes import LIMIT, each_service_database
 from orchestrator.transport import sender, wire
 from orchestrator.transport.chains import broker_queue
@@ -17,15 +18,20 @@ def prune(*, dry_run: bool = False, seconds: float = 30.0) -> Counter[str]:
     """Work for about `seconds` at most. The next pass takes what is left."""
     stop_at = time.monotonic() + seconds
     found = each_service_database(lambda using: _prune_records(using, stop_at, dry_run=dry_run))
-    if (age := options().saga_retention) is None or not options().coordinates:
-        return found
+    if (age := options().saga_retention) is not None:
+        found["sagas"] = sum(homes.in_each(lambda: _prune_sagas(age, stop_at, dry_run=dry_run)))
+    return +found
+
+
+def _prune_sagas(age: timedelta, stop_at: float, *, dry_run: bool) -> int:
     if dry_run:
-        return found + Counter(sagas=retention.count_older(age))
+        return retention.count_older(age)
+    count = 0
     while pruned := retention.prune_older(age, limit=_SAGAS_PER_TRANSACTION):
-        found["sagas"] += pruned
+        count += pruned
         if time.monotonic() > stop_at:
             break
-    return found
+    return count
 
 
 def _prune_records(using: str, stop_at: float, *, dry_run: bool) -> Counter[str]:
@@ -55,7 +61,7 @@ def _prune_steps_records(using: str, stop_at: float, asked: Counter[str], *, dry
     while origins := records.keys_between(after, before, limit=LIMIT, using=using):
         asked += _ask_senders(origins, using, dry_run=dry_run)
         keys = [key for key, origin in origins.items() if not origin]
-        ends = sagas.seconds_since_end({key[:_ID_LENGTH] for key in keys}) if keys else {}
+        ends = homes.seconds_since_end({key[:_ID_LENGTH] for key in keys}) if keys else {}
         old = {saga_id for saga_id, ago in ends.items() if ago is not None and ago > keep}
         doomed = [key for key in keys if key[:_ID_LENGTH] in old]
         pruned += len(doomed) if dry_run or not doomed else records.delete(doomed, old, using=using)

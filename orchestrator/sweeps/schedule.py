@@ -5,16 +5,16 @@ import math
 import time
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
 
 from django.db import reset_queries
 
 from orchestrator.authoring import registry
-from orchestrator.conf import options
+from orchestrator.conf import in_database, options
 from orchestrator.messaging import announcing
-from orchestrator.store import db, sagas, statistics, steps, sweeps
+from orchestrator.store import db, homes, sagas, statistics, steps, sweeps
 from orchestrator.sweeps import background, messages
 from orchestrator.sweeps.alerting import raise_alerts
 from orchestrator.sweeps.lock_upkeep import tend_locks
@@ -36,13 +36,16 @@ _next_at: dict[str, float] = {}
 
 
 def tidy(*, dry_run: bool = False) -> Counter[str]:
-    return (
-        tend_locks(dry_run=dry_run)
-        + clear_orphaned_marks(dry_run=dry_run)
-        + _report_stranded()
-        + _report_unserved()
-        + each_service_database(partial(messages.report, dry_run=dry_run))
-    )
+    found = tend_locks(dry_run=dry_run) + _report_stranded() + _report_unserved()
+    if _in_main():
+        found += clear_orphaned_marks(dry_run=dry_run)
+        found += each_service_database(partial(messages.report, dry_run=dry_run))
+    return found
+
+
+def _in_main() -> bool:
+    """Each saga database has its own sweeps. The main one's also tend the services' databases."""
+    return options().database == options().main_database
 
 
 def report() -> None:
@@ -103,17 +106,30 @@ def run_if_due(name: str, *, intervals_missed: float = 0.5) -> None:
     elif name == "report":
         report()
     else:
-        prune()
+        if _in_main():
+            prune()
         statistics.forget_old()
         sweeps.forget_older(timedelta(days=7))
 
 
-def tick(name: str, *, intervals_missed: float = 0.5) -> None:
+def tick(name: str) -> None:
+    _in_each(name, partial(_tick, name, intervals_missed=0.5))
+
+
+def _tick(name: str, *, intervals_missed: float) -> None:
     one_pass = partial(run_if_due, name, intervals_missed=intervals_missed)
     if name == "recover":
         one_pass()
     else:
-        background.start(name, one_pass)
+        background.start(f"{name} in {options().database}", one_pass)
+
+
+def _in_each(name: str, work: Callable[[], None]) -> None:
+    """No saga database waits for another that hangs."""
+    for alias in options().databases[1:]:
+        with in_database(alias):
+            background.start(f"{name} for {alias}", work, keep_connections=True)
+    work()
 
 
 def keep_watch() -> None:
@@ -130,10 +146,14 @@ def keep_watch() -> None:
         if _is_time_for("prune", intervals()["prune"]):
             background.start("prune", prune)
         return
+    _in_each("watch", _run_missed_sweeps)
+
+
+def _run_missed_sweeps() -> None:
     ages = db.patiently(sweeps.ages, seconds=0)
     for name, interval in intervals().items():
         if ages.get(_row_name(name), timedelta.max) > 1.25 * interval:
-            tick(name, intervals_missed=1.25)
+            _tick(name, intervals_missed=1.25)
 
 
 def _is_time_for(name: str, interval: timedelta) -> bool:
@@ -154,11 +174,16 @@ def reconcile(*, dry_run: bool, thorough: bool = True) -> Counter[str]:
     found = each_service_database(partial(messages.move_messages, dry_run=dry_run))
     if not options().coordinates:
         return found + each_service_database(messages.report)
-    found = recover(dry_run=dry_run) + found
-    if thorough:
-        found += tidy(dry_run=dry_run)
-        if not dry_run:
-            report()
+
+    def one_pass() -> Counter[str]:
+        here = recover(dry_run=dry_run)
+        if thorough:
+            here += tidy(dry_run=dry_run)
+            if not dry_run:
+                report()
+        return here
+
+    found = sum(homes.in_each(one_pass), Counter()) + found
     if not sender.flush(timeout=10):
         found["unreachable_broker"] = 1
     return found
@@ -168,7 +193,7 @@ def _stand_in_for_workers(done: list[str]) -> None:
     """Note the passes, so that the sweeps do not look silent, and do the one that is left."""
     for name in done:
         sweeps.begin(_row_name(name), unless_within=timedelta(0), outage=options().lease / 2)
-    tick("prune", intervals_missed=1.25)
+    _tick("prune", intervals_missed=1.25)
 
 
 def reconcile_forever(*, dry_run: bool) -> Iterator[Counter[str]]:
@@ -180,7 +205,9 @@ def reconcile_forever(*, dry_run: bool) -> Iterator[Counter[str]]:
         found = db.patiently(one_pass, seconds=math.inf)
         if options().coordinates and not dry_run:
             done = ["recover", *["tidy", "report"] * thorough]
-            db.patiently(partial(_stand_in_for_workers, done), seconds=math.inf)
+            db.patiently(
+                partial(homes.in_each, partial(_stand_in_for_workers, done)), seconds=math.inf
+            )
         yield found
         reset_queries()
         time.sleep(intervals()["recover"].total_seconds())

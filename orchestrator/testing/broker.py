@@ -45,7 +45,7 @@ class Broker:
             stack.enter_context(patch.object(relay, "_relay", partial(_Relay, self)))
             stack.enter_context(patch.object(publishing, "enqueue", noting))
             stack.enter_context(patch.object(pausing, "NOTICE_SECONDS", 0.0))
-            stack.enter_context(patch.object(pausing, "_known", (0.0, {})))
+            stack.enter_context(patch.object(pausing, "_known", {}))
             yield
 
     def post(self, task: str, queue: str, text: str) -> None:

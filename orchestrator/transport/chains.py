@@ -1,7 +1,7 @@
 """Chains of links. A link's message names a queue and some sagas, and holds no user data."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from celery import chain, current_app
 
@@ -9,8 +9,12 @@ from orchestrator.conf import options
 
 LINK_TASK = "orchestrator.link"
 
-# The queues that a batch is expected to visit, in order.
-Route = tuple[str, ...]
+
+class Route(NamedTuple):
+    """The saga database of a batch, and the queues that it is expected to visit, in order."""
+
+    database: str
+    queues: tuple[str, ...]
 
 
 def broker_queue(queue: str) -> str:
@@ -21,9 +25,10 @@ def publish(
     route: Route, saga_ids: Sequence[str], *, connection: Any, countdown: float = 0.0
 ) -> None:
     """Each link returns the sagas that go on, and Celery passes them to the next."""
+    home = {} if route.database == options().main_database else {"database": route.database}
     links = [
-        current_app.signature(LINK_TASK, kwargs={"queue": queue}, queue=broker_queue(queue))
-        for queue in route
+        current_app.signature(LINK_TASK, kwargs={"queue": queue, **home}, queue=broker_queue(queue))
+        for queue in route.queues
     ]
     canvas = chain(*links) if len(links) > 1 else links[0]
     canvas.apply_async((list(saga_ids),), connection=connection, countdown=countdown, retry=False)

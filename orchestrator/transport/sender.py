@@ -34,8 +34,8 @@ class _Sender:
         self._changed = threading.Condition()
         self._batches: dict[Route, list[str]] = {}
         self._urgent: set[str] = set()
-        self._alarms: set[tuple[str, float]] = set()
-        self._alarms_sent: set[tuple[str, float]] = set()
+        self._alarms: set[tuple[Route, float]] = set()
+        self._alarms_sent: set[tuple[Route, float]] = set()
         self._sending = False
         self._thread: threading.Thread | None = None
 
@@ -43,13 +43,13 @@ class _Sender:
         with self._changed:
             self._batches.setdefault(route, []).extend(saga_ids)
             if urgent:
-                self._urgent.add(route[0])
+                self._urgent.add(route.queues[0])
             self._wake()
 
-    def add_alarm(self, queue: str, delay: float) -> None:
+    def add_alarm(self, route: Route, delay: float) -> None:
         at = math.ceil((time.monotonic() + delay) / _ALARM_STEP) * _ALARM_STEP
         with self._changed:
-            self._alarms.add((queue, at))
+            self._alarms.add((route, at))
             self._wake()
 
     def flush(self, timeout: float) -> bool:
@@ -95,36 +95,36 @@ class _Sender:
         size = options().batch_size
         for route, saga_ids in batches.items():
             for start in range(0, max(len(saga_ids), 1), size):
-                if route[0] not in urgent and not self.broker.has_room(route[0]):
+                if route.queues[0] not in urgent and not self.broker.has_room(route.queues[0]):
                     break
-                urgent.discard(route[0])
+                urgent.discard(route.queues[0])
                 self.broker.send(route, saga_ids[start : start + size])
 
-    def _send_alarms(self, alarms: set[tuple[str, float]]) -> None:
+    def _send_alarms(self, alarms: set[tuple[Route, float]]) -> None:
         now = time.monotonic()
         self._alarms_sent = {alarm for alarm in self._alarms_sent if alarm[1] > now}
-        for queue, at in alarms - self._alarms_sent:
-            if self.broker.has_room(queue):
-                self.broker.send((queue,), (), countdown=max(at - now, 0.0))
-                self._alarms_sent.add((queue, at))
+        for route, at in alarms - self._alarms_sent:
+            if self.broker.has_room(route.queues[0]):
+                self.broker.send(route, (), countdown=max(at - now, 0.0))
+                self._alarms_sent.add((route, at))
 
 
 _sender = _Sender()
 
 
-def send(route: Route, saga_ids: Iterable[str]) -> None:
+def send(queues: tuple[str, ...], saga_ids: Iterable[str]) -> None:
     """Start a chain for these sagas."""
-    _sender.add(route, saga_ids)
+    _sender.add(Route(options().database, queues), saga_ids)
 
 
 def ring(queue: str, *, successor: bool = False) -> None:
     """Ask a link to take whatever is due. A link's `successor` takes its place under the cap."""
-    _sender.add((queue,), (), urgent=successor)
+    _sender.add(Route(options().database, (queue,)), (), urgent=successor)
 
 
 def ring_later(queue: str, delay: float) -> None:
     if delay <= _LONGEST_ALARM:
-        _sender.add_alarm(queue, delay)
+        _sender.add_alarm(Route(options().database, (queue,)), delay)
 
 
 class Unreachable(Exception):

@@ -40,9 +40,9 @@ def finish(request: HttpRequest, token: str) -> JsonResponse:
         if bool(body.result) == bool(body.refused):
             return _error(400, _SHAPE)
         if body.refused:
-            call.refuse(body.refused.code, body.refused.message, using=options().database)
+            call.refuse(body.refused.code, body.refused.message, using=call.database)
         else:
-            call.succeed(Json(bytes(body.result).decode(), tolerant=True), using=options().database)
+            call.succeed(Json(bytes(body.result).decode(), tolerant=True), using=call.database)
     except InvalidInput as error:
         return _error(400, error)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

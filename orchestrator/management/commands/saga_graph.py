@@ -11,6 +11,7 @@ from orchestrator.management.base import SagaCommand
 class Command(SagaCommand):
     help = "Draw a saga type, or one saga with the state of each step, in Mermaid."
     must_finish = False
+    selects = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("subject", type=arguments.text, metavar="TYPE_KEY_OR_ID")

@@ -14,6 +14,7 @@ _FIELDS = (
 class Command(SagaCommand):
     help = "List sagas, newest first."
     must_finish = False
+    selects = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_selection(parser)

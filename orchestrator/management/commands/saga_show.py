@@ -26,6 +26,7 @@ _FACTS = (
 class Command(SagaCommand):
     help = "Show what has happened to one saga, and what happens next."
     must_finish = False
+    selects = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("key", type=arguments.text, metavar="KEY_OR_ID")

@@ -14,6 +14,7 @@ class Command(SagaCommand):
         "Replay the history of all sagas, or of some, and report where what is stored differs. "
         "It changes nothing, and is safe while workers run."
     )
+    selects = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_selection(parser)

@@ -9,7 +9,13 @@ from orchestrator.local import ServiceError, programs
 from tests.support.browser import require_chromium
 
 # A long file that started late would run on alone at the end.
-FIRST = ("tests/shop/test_demo.py", "tests/faults/", "tests/choreography/", "tests/features/")
+FIRST = (
+    "tests/chaos/test_run.py",
+    "tests/shop/test_demo.py",
+    "tests/faults/",
+    "tests/choreography/",
+    "tests/features/",
+)
 LAST = (
     "tests/browser/",
     "tests/engine/",

@@ -52,3 +52,12 @@ def test_the_links_lead_somewhere(page):
         text = target.read_text() if anchor else ""
         headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings]
+
+
+def test_the_tests_that_the_guarantees_name_exist():
+    named = re.findall(r"`(tests/[^`:]+)(?:::([^`]+))?`", (ROOT / "docs/guarantees.md").read_text())
+
+    assert any(name for _, name in named)
+    for path, name in named:
+        assert (ROOT / path).exists(), path
+        assert not name or f"\ndef {name}(" in (ROOT / path).read_text(), f"{path}::{name}"

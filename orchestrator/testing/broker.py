@@ -3,13 +3,13 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cache, partial
 from unittest.mock import patch
 
 from orchestrator.core.outcomes import Outgoing
 from orchestrator.execution import pausing
 from orchestrator.messaging import publishing, relay
-from orchestrator.store import db, deliveries
+from orchestrator.store import db, deliveries, pauses
 from orchestrator.transport import sender
 
 
@@ -31,6 +31,8 @@ class Broker:
         self.messages: deque[tuple[str, str]] = deque()
         self.outboxes: set[str] = set()  # the databases that may have something to relay
         self.published: list[Outgoing] = []
+        #: Read again after each sweep. A worker goes by the clock, which a test must not.
+        self.pauses = cache(pauses.in_force)
 
     @contextmanager
     def installed(self) -> Iterator[None]:
@@ -45,7 +47,7 @@ class Broker:
             stack.enter_context(patch.object(relay, "_relay", partial(_Relay, self)))
             stack.enter_context(patch.object(publishing, "enqueue", noting))
             stack.enter_context(patch.object(pausing, "NOTICE_SECONDS", 0.0))
-            stack.enter_context(patch.object(pausing, "_known", (0.0, {})))
+            stack.enter_context(patch.object(pausing, "_in_force", self.pauses))
             yield
 
     def post(self, task: str, queue: str, text: str) -> None:

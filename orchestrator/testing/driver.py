@@ -65,7 +65,7 @@ class Driver:
         through timers until that is true.
         """
         self._attempts = 0
-        self._work_off()
+        self._work_off(self._databases)
         while True:
             pause, timer = self._next_times()
             if until is None and pause is None and (timer is None or done is None or done()):
@@ -73,14 +73,15 @@ class Driver:
             seconds = min(at for at in (pause, timer, float("inf")) if at is not None) + _PAST
             if until is not None and time.time() + seconds > until:
                 self._clock.move(until - time.time() + _PAST)
-                self._work_off()
+                self._work_off(sorted(self._messaging))
                 return
             self._clock.move(seconds)
             self._count()
-            self._work_off()
+            self._work_off(sorted(self._messaging))
 
     def run_inline(self, saga_id: str, *, seconds: float) -> None:
         """Only this saga's jobs, and only those that need no pause."""
+        self._broker.pauses.cache_clear()
         self._attempts, until = 0, self._clock.offset + seconds
         while self._clock.offset < until and (
             due := next((each for each in self._due() if each.saga_id == saga_id), None)
@@ -99,9 +100,10 @@ class Driver:
         self.calls += calls
         self._clock.move(hung_for)
 
-    def _work_off(self) -> None:
-        self._sweep()
-        while self._step() or (self._sweep() and self._step()):
+    def _work_off(self, databases: list[str]) -> None:
+        """`databases` are those that may have messages by now."""
+        self._sweep(databases)
+        while self._step() or (self._sweep(self._databases) and self._step()):
             self._count()
 
     def _count(self) -> None:
@@ -111,9 +113,10 @@ class Driver:
                 f"The sagas have not come to rest after {MAX_ATTEMPTS:,} attempts."
             )
 
-    def _sweep(self) -> bool:
+    def _sweep(self, databases: list[str]) -> bool:
         transactions.run_commit_hooks()
-        for alias in self._databases:
+        self._broker.pauses.cache_clear()
+        for alias in databases:
             if agenda.has_messages(using=alias):
                 if options().coordinates:
                     handover.deliver_pending(alias, limit=LIMIT)

@@ -65,11 +65,13 @@ def perform(task: Task, fault: Fault | None) -> tuple[list[Call], float]:
         if not remote:
             task.record(work, _spent(failures.timed_out(work), fault))
         return [Call(task, "hung")], work.policy.timeout
-    if kind == "crash_before" and work.policy.external and task.external:
+    if kind == "crash_before" and task.external:
         outcome: o.Outcome = o.Lost()
         mishap: str | None = ""
     else:
-        outcome, mishap = _run(work, fault)
+        # An external handler writes a record after its call. It must not get that far.
+        unrecorded = task.role == "handler" and task.external and kind in _MISHAPS
+        outcome, mishap = _run(work, fault, cut_short=unrecorded or kind == "crash_before")
     calls = [Call(task, _MISHAPS.get(kind, mishap))] if mishap is not None and task.method else []
     if kind == "duplicate":
         again, mishap = _run(copy := task.work(), None)
@@ -107,7 +109,9 @@ def _mishap(outcome: o.Outcome) -> str:
     return ""
 
 
-def _run(work: Work, fault: Fault | None) -> tuple[o.Outcome, str | None]:
+def _run(
+    work: Work, fault: Fault | None, *, cut_short: bool = False
+) -> tuple[o.Outcome, str | None]:
     """Also returns its mishap, or None if a record spared it from calling the user's code."""
     raised: list[BaseException] = []
     calls = 0
@@ -123,7 +127,7 @@ def _run(work: Work, fault: Fault | None) -> tuple[o.Outcome, str | None]:
         except BaseException as error:
             raised.append(error)
             raise
-        if struck and struck.kind == "crash_before":
+        if struck and cut_short:
             raise _Crash
         return result
 

@@ -8,6 +8,7 @@ from django.db import connections, transaction
 from psycopg.pq import TransactionStatus
 
 from orchestrator.store import db
+from orchestrator.testing.savepoints import deferring_releases
 
 
 def usable_aliases() -> list[str]:
@@ -29,6 +30,7 @@ def rolled_back() -> Iterator[None]:
         for alias in usable_aliases():
             stack.enter_context(_unseen(alias))
             stack.callback(transaction.set_rollback, True, using=alias)
+            stack.enter_context(deferring_releases(connections[alias]))
         yield
 
 

@@ -1,9 +1,15 @@
-import pytest
+from contextlib import suppress
 
-from orchestrator import InvalidInput
+import pytest
+from django.db import DataError, InternalError, connections, transaction
+
+from orchestrator import InvalidInput, publish
 from orchestrator.testing import Violation, explore
 from sagas_project.orders.audit import audit
 from sagas_project.orders.placing import import_carts
+from tests.lab.models import Effect
+from tests.lab.script import effects
+from tests.messaging.services import Insisted
 from tests.shop.helpers import cart
 from tests.testing import bank
 from tests.testing.bank import provider, rows
@@ -101,17 +107,55 @@ def test_an_exploration_of_nothing_does_not_pass():
         exploring(bank.Sale, replay="kit_sale.charge=explode")
 
 
+def test_a_handler_runs_out_of_attempts_and_its_failed_method_has_faults_of_its_own():
+    def start(sagas):
+        publish(Insisted("a"), key="k")
+
+    def gave_up_at_most_once():
+        return sum("in doubt" in effect for effect in effects("k")) <= 1
+
+    tried = explore(start, gave_up_at_most_once, combinations=0).schedules
+
+    assert {"reader.insist=errors", "reader.insist=late", "reader.insist=overtaken"} <= set(tried)
+    assert "reader.insist=lose_replies reader.gave_up=crash_after" in tried
+
+
+def test_savepoints_still_undo_what_they_should_in_a_trial():
+    def write(name):
+        with transaction.atomic(using="inventory"):
+            Effect.objects.using("inventory").create(key="k", name=name)
+
+    @transaction.atomic(using="inventory")
+    def swallow_an_error():
+        write("broken")
+        with suppress(DataError), connections["inventory"].cursor() as cursor:
+            cursor.execute("SELECT 1 / 0")
+
+    def start(sagas):
+        write("kept")
+        with suppress(KeyError), transaction.atomic(using="inventory"):
+            write("undone")
+            raise KeyError
+        with pytest.raises(InternalError):
+            swallow_an_error()
+        write("later")
+
+    explore(start, lambda: rows() == ["kept", "later"], replay="")
+    assert rows() == []
+
+
 @pytest.mark.parametrize(
     "schedule",
     [
         "place_order.authorize=late",
         "place_order.capture=lose_replies place_order.captured=crash_after",
         "place_order.book_shipment=cancel place_order.void=lose_reply",
+        "shop.payment.capture=lose_replies shop.payment.fail=crash_after",
     ],
 )
 def test_the_shops_checkout(gateway, schedule):
     def start(sagas):
         gateway.reset()
-        import_carts([cart()])
+        import_carts([cart()], choreographed=schedule.startswith("shop."))
 
     assert explore(start, lambda: not audit().violations, replay=schedule).schedules == (schedule,)

@@ -195,6 +195,14 @@ def test_a_fault_in_a_handler_spares_its_failed_method(sagas):
     assert effects("k") == ["InjectedError, in doubt: True"]
 
 
+def test_an_external_handler_whose_worker_dies_after_its_call_is_called_again(sagas):
+    sagas.crash(Reader.insist, after_effect=True)
+    publish(Insisted("a"), key="k")
+    sagas.run()
+
+    assert sagas.trace() == ["insist: crashed after its effect", "insist"]
+
+
 def test_async_steps_work_inside_the_tests_transaction(sagas):
     run = Awaiting.start(Errand(), key="refused")
     sagas.lose_reply(Awaiting.call)

@@ -89,7 +89,7 @@ def timers(size: int) -> float:
     time.sleep(early)
     until(lambda: not any(n for status, n in sagas.Timed.counts().items() if status != "completed"))
     rung = Effect.objects.filter(name="late")
-    lateness = list(rung.values_list("at", flat=True))
+    lateness: list[float] = list(rung.values_list("at", flat=True))
     rung.delete()
     if len(lateness) != size or min(lateness) < 0:
         raise TrialFailed(f"{len(lateness)} of {size} timers fired, or one fired early.")

@@ -50,9 +50,9 @@ class Transport(stripe.HTTPClient):
             )
         # urllib3 files a refused connection and a failed name lookup under this too.
         except ConnectTimeoutError as error:
-            raise NeverConnected("Could not connect.") from error
+            raise NeverConnected("Could not connect.") from error  # type: ignore[no-untyped-call]
         except HTTPError as error:
-            raise stripe.APIConnectionError("No whole reply came.") from error
+            raise stripe.APIConnectionError("No reply.") from error  # type: ignore[no-untyped-call]
         return reply.data.decode(errors="replace"), reply.status, reply.headers
 
 

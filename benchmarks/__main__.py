@@ -9,6 +9,7 @@ from benchmarks.check import TrialFailed, Unavailable
 from benchmarks.contenders import CONTENDERS, Family
 from benchmarks.options import parse
 from benchmarks.peers.journal import program
+from benchmarks.recovery import figures as recoveries
 from benchmarks.report import Report, judge, summarize
 from benchmarks.runner import Sizes, runner
 from orchestrator.local import ServiceError, programs
@@ -19,7 +20,8 @@ TARGET_MS = 300
 def main() -> None:
     options = parse()
     try:
-        (admin if options.admin else scale if options.scale else compare)(options)
+        others = (each for each in (admin, scale, recovery) if getattr(options, each.__name__))
+        next(others, compare)(options)
     except (ServiceError, TrialFailed) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
@@ -45,6 +47,11 @@ def scale(options: argparse.Namespace) -> None:
         figures = trials.single("scale", "benchmarks.scale.settings", max(options.sagas // 2, 5))
     lines = (f"{value:8.2f}  {name}" for name, value in figures.items())
     print(json.dumps(figures) if options.json else "\n".join(lines))
+
+
+def recovery(options: argparse.Namespace) -> None:
+    found = recoveries.measure()
+    print(json.dumps([*map(asdict, found)]) if options.json else recoveries.table(found))
 
 
 def compare(options: argparse.Namespace) -> None:

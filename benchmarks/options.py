@@ -21,10 +21,10 @@ def parse() -> argparse.Namespace:
         parser.error(f"argument --sagas: must be at least {FEWEST_STORED} with --admin")
     if options.stored < FEWEST_STORED:
         parser.error(f"argument --stored: must be at least {FEWEST_STORED}")
-    if options.admin or options.scale:
+    if options.admin or options.scale or options.recovery:
         for name in ("workloads", "only", "chart"):
             if getattr(options, name):
-                parser.error(f"argument --{name}: not allowed with --admin or --scale")
+                parser.error(f"argument --{name}: not allowed with --admin, --scale or --recovery")
     only = options.only or []
     options.workloads = [
         name
@@ -80,6 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     other = parser.add_mutually_exclusive_group().add_argument
     other("--scale", action="store_true", help="instead, time each feature at two sizes")
     other("--admin", action="store_true", help="instead, time the admin with many sagas stored")
+    other("--recovery", action="store_true", help="instead, time the recovery from faults")
     return parser
 
 

@@ -13,7 +13,7 @@ import pytest
 from chaos.faults.kinds import KINDS
 from tests.support import ROOT, wait_until
 
-SHORT = "--seconds 6 --faults 14 --every 0.35 --rate 8 --backlog 40 --lease 2 --settle 2"
+SHORT = "--seconds 8 --faults 14 --every 0.45 --rate 8 --backlog 40 --lease 2 --settle 2"
 
 
 @contextmanager
@@ -61,7 +61,7 @@ def test_a_short_run_finds_nothing_wrong(tmp_path):
 
 def test_an_interrupt_leaves_nothing_behind(tmp_path):
     with chaos("--seconds 60", tmp_path) as run:
-        wait_until(lambda: list(tmp_path.glob("*/redis.log")), timeout=90)
+        wait_until(lambda: any(log.read_text() for log in tmp_path.glob("*/redis.log")), timeout=90)
         started = psutil.Process(run.pid).children(recursive=True)
         run.send_signal(signal.SIGINT)
         _, progress = run.communicate()

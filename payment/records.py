@@ -87,7 +87,7 @@ def payment_records(order: str | None = None) -> list[PaymentRecord]:
         rows = rows.filter(order=order)
     # Outside a transaction, the cursor would not survive a connection pooler.
     with transaction.atomic(using=DATABASE):
-        return [_record(row) for row in rows.order_by("id").iterator(chunk_size=2000)]
+        return [_record(row) for row in rows.order_by("id").iterator(chunk_size=200)]
 
 
 def _record(row: Payment) -> PaymentRecord:

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from unittest.mock import patch
 
+from orchestrator.conf import options
 from orchestrator.core.outcomes import Outgoing
 from orchestrator.execution import pausing
 from orchestrator.messaging import publishing, relay
@@ -32,7 +33,7 @@ class Broker:
         self.outboxes: set[str] = set()  # the databases that may have something to relay
         self.published: list[Outgoing] = []
         #: Read again after each sweep. A worker goes by the clock, which a test must not.
-        self.pauses = cache(pauses.in_force)
+        self.pauses = cache(lambda home: pauses.in_force())
 
     @contextmanager
     def installed(self) -> Iterator[None]:
@@ -47,7 +48,9 @@ class Broker:
             stack.enter_context(patch.object(relay, "_relay", partial(_Relay, self)))
             stack.enter_context(patch.object(publishing, "enqueue", noting))
             stack.enter_context(patch.object(pausing, "NOTICE_SECONDS", 0.0))
-            stack.enter_context(patch.object(pausing, "_in_force", self.pauses))
+            stack.enter_context(
+                patch.object(pausing, "_in_force", lambda: self.pauses(options().database))
+            )
             yield
 
     def post(self, task: str, queue: str, text: str) -> None:

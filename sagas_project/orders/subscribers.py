@@ -30,7 +30,8 @@ class Orders(Subscriber):
 
     @on
     def rescue(self, event: events.InventoryMissing) -> None:
-        RescueOrder.start(Picking(event.number, event.reservation_id), key=self.context.key)
+        picking = Picking(event.number, event.reservation_id)
+        RescueOrder.start(picking, key=self.context.key, first_step_now=True)
 
     # An order that times out while inventory refuses it gets both.
     @on

@@ -151,6 +151,8 @@ def test_savepoints_still_undo_what_they_should_in_a_trial():
         "place_order.capture=lose_replies place_order.captured=crash_after",
         "place_order.book_shipment=cancel place_order.void=lose_reply",
         "shop.payment.capture=lose_replies shop.payment.fail=crash_after",
+        "shop.inventory.commit=refuse make_good.pack_what_is_there=refuse",
+        "shop.inventory.commit=refuse make_good.pack_what_is_there=cancel",
     ],
 )
 def test_the_shops_checkout(gateway, schedule):

@@ -91,9 +91,12 @@ class RescueOrder(Saga[Picking]):
     """Takes a choreographed order whose goods are missing, and hands it back with an event."""
 
     name = "rescue_order"
-    locks = ORDER_LOCK
 
-    @child(MakeGood, queue="inventory")
+    @pivot(db="default", queue="orders")
+    def take_over(self) -> None:
+        """The customer has paid, so it must never just be undone. Start it with first_step_now."""
+
+    @child(MakeGood, queue="inventory", locks=ORDER_LOCK)
     def make_good(self) -> Picking:
         return self.input
 

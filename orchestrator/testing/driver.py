@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from orchestrator.authoring import registry, subscribers
-from orchestrator.conf import options
+from orchestrator.conf import in_database, options
 from orchestrator.execution import handover, replies, transitions
 from orchestrator.messaging import consuming, relay
 from orchestrator.store import agenda, outbox
@@ -44,6 +44,7 @@ class Driver:
         self._broker = broker
         self._jobs = tasks.Jobs(clock)
         self._databases = [a for a in transactions.usable_aliases() if outbox.exists(using=a)]
+        self._homes = transactions.saga_databases()
         self._inboxes: set[str] = set()  # the databases that may have events to handle
         self._messaging: set[str] = set()  # the databases that have had any message
         self._claimed: list[Task] = []
@@ -96,7 +97,8 @@ class Driver:
             self.run()
 
     def perform(self, task: Task, fault: Fault | None) -> None:
-        calls, hung_for = faults.perform(task, fault)
+        with in_database(task.home):
+            calls, hung_for = faults.perform(task, fault)
         self.calls += calls
         self._clock.move(hung_for)
 
@@ -122,11 +124,16 @@ class Driver:
                     handover.deliver_pending(alias, limit=LIMIT)
                 self._broker.outboxes.add(alias)
                 self._inboxes.add(alias)
-        while options().coordinates and agenda.needs_recovery(list(registry.runnable())):
-            recover(spare_leases=True)
-            transitions.wake_gates()
+        while sum(map(self._recover, self._homes)):
             self._count()
         return True
+
+    def _recover(self, home: str) -> bool:
+        with in_database(home):
+            if needed := agenda.needs_recovery(list(registry.runnable())):
+                recover(spare_leases=True)
+                transitions.wake_gates()
+        return needed
 
     def _step(self) -> bool:
         self._deliver()
@@ -183,13 +190,15 @@ class Driver:
     def _due(self) -> list[_Due]:
         found = []
         runnable = registry.runnable()
-        jobs = agenda.due_jobs(list(runnable)) if options().coordinates else []
-        for saga_id, job_id, shape, key, step, item, retry, due_at in jobs:
-            plan = runnable[shape].plan
-            place = list(plan.by_name).index(step)
-            order = (due_at if retry else 0, 1, plan.name, _UUID.sub("", key), place, item)
-            claim = partial(self._jobs.claim, saga_id, job_id)
-            found.append(_Due(order, retry, claim, saga_id=saga_id))
+        for home in self._homes:
+            with in_database(home):
+                jobs = agenda.due_jobs(list(runnable))
+            for saga_id, job_id, shape, key, step, item, retry, due_at in jobs:
+                plan = runnable[shape].plan
+                place = list(plan.by_name).index(step)
+                order = (due_at if retry else 0, 1, plan.name, _UUID.sub("", key), place, item)
+                claim = partial(self._jobs.claim, home, saga_id, job_id)
+                found.append(_Due(order, retry, claim, saga_id=saga_id))
         known = subscribers.known()
         for alias in sorted(self._inboxes):
             rows = agenda.due_events(list(known), using=alias)
@@ -204,8 +213,14 @@ class Driver:
     def _next_times(self) -> tuple[float | None, float | None]:
         """In seconds from now: the end of the next backoff, and the next timer."""
         pauses = [agenda.next_message(using=alias) for alias in self._messaging]
-        timer = None
-        if options().coordinates:
-            pause, timer = agenda.next_times(list(registry.runnable()))
+        timers = []
+        for home in self._homes:
+            with in_database(home):
+                pause, timer = agenda.next_times(list(registry.runnable()))
             pauses.append(pause)
-        return min((pause for pause in pauses if pause is not None), default=None), timer
+            timers.append(timer)
+        return _soonest(pauses), _soonest(timers)
+
+
+def _soonest(times: list[float | None]) -> float | None:
+    return min((seconds for seconds in times if seconds is not None), default=None)

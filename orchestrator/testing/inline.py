@@ -22,7 +22,7 @@ class InlineRuns:
 
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
-        self._awaits_commit = False
+        self._awaited = ""  # the database whose commit an inline start waits for
 
     @contextmanager
     def installed(self) -> Iterator[None]:
@@ -30,7 +30,8 @@ class InlineRuns:
 
         def starting(*arguments: Any, **given: Any) -> Any:
             run = start_one(*arguments, **given)
-            self._awaits_commit |= given["inline"] is not None and scope.current.get() is None
+            if given["inline"] is not None and scope.current.get() is None:
+                self._awaited = options().database
             self._commit_if_due()
             return run
 
@@ -46,8 +47,8 @@ class InlineRuns:
             yield
 
     def _commit_if_due(self) -> None:
-        if self._awaits_commit and not db.in_transaction(options().database):
-            self._awaits_commit = False
+        if self._awaited and not db.in_transaction(self._awaited):
+            self._awaited = ""
             transactions.run_commit_hooks()
 
     def _carry_out(self, changes: list[Change], *, saga_id: str, seconds: float) -> Change:

@@ -14,7 +14,7 @@ from orchestrator.api.dead_letters import dead_letters
 from orchestrator.api.run import Run
 from orchestrator.authoring import events
 from orchestrator.authoring.steps import Step
-from orchestrator.conf import options
+from orchestrator.conf import in_database
 from orchestrator.core import retry
 from orchestrator.core.state import STOPPED
 from orchestrator.errors import Rejected
@@ -158,7 +158,11 @@ class Simulation:
 
     def runs(self) -> list[Run]:
         """Every saga and flow in the database, children included."""
-        return [Run(saga) for saga in sagas.everything()] if options().coordinates else []
+        found: list[Run] = []
+        for home in transactions.saga_databases():
+            with in_database(home):
+                found += map(Run, sagas.everything())
+        return found
 
     def report(self) -> str:
         """The timelines, for a test that has failed."""

@@ -10,7 +10,7 @@ from orchestrator.authoring import participants, registry
 from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.participants import Service
 from orchestrator.authoring.subscribers import Subscription
-from orchestrator.conf import options
+from orchestrator.conf import in_database, options
 from orchestrator.core import outcomes as o
 from orchestrator.core.plan import Kind, Plan, Policy
 from orchestrator.core.state import Job, Mode, Op, Ref
@@ -23,7 +23,7 @@ from orchestrator.messaging import serving
 from orchestrator.messaging.consuming import Consumer
 from orchestrator.messaging.handling import Handling
 from orchestrator.running.work import Work
-from orchestrator.store import inboxes, sagas
+from orchestrator.store import homes, inboxes
 from orchestrator.testing.clock import Clock
 from orchestrator.transport import wire
 
@@ -37,6 +37,7 @@ class Task:
     method: Callable[..., Any] | None
     owner: str
     key: str
+    home: str = ""  # its saga's database
     item: int | None = None
     step: str = ""  # the one that it does, undoes or checks
     role: str = "action"  # or "undo", "check" or "handler"
@@ -63,7 +64,7 @@ class Jobs:
         self._clock = clock
         self._latest: dict[tuple[str, float], Change] = {}
 
-    def claim(self, saga_id: str, job_id: str) -> Task | None:
+    def claim(self, home: str, saga_id: str, job_id: str) -> Task | None:
         """None if a pause or a gate holds it, or its saga has turned."""
         holder = secrets.token_urlsafe(9)
 
@@ -72,7 +73,8 @@ class Jobs:
             ready = [(c, job) for c in own if (job := c.state.jobs.get(job_id)) and job.ready]
             claiming.claim(batch, ready, batching.Room([]), holder)
 
-        change = self._write(saga_id, job_id, steer)
+        with in_database(home):
+            change = self._write(saga_id, job_id, steer)
         job = change.state.jobs.get(job_id) if change else None
         return self._task(change, job) if change and job and job.holder == holder else None
 
@@ -101,6 +103,7 @@ class Jobs:
             method=(code.check if checks else code.method(ref.op)) if acts else None,
             owner=saga.name,
             key=saga.key,
+            home=saga.database,
             item=ref.item if plan.by_name[ref.step].fans_out else None,
             step=ref.step,
             role="check" if checks else "undo" if ref.op is Op.UNDO else "action",
@@ -162,7 +165,7 @@ def is_flow(subscriber: str) -> bool:
 def take_command(command: wire.Command, answers: dict[object, Callable[[Any], object]]) -> Task:
     """A participant in this project serves it, or else a stand-in behind the same barrier."""
     address = remote.address_of(command.replytoken)
-    saga = sagas.by_id(address.saga)
+    saga = homes.by_id(address.saga)
     assert saga is not None
     definition, ref = registry.runnable()[saga.shape], address.job
     code = definition.code[ref.step]

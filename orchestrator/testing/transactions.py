@@ -7,6 +7,7 @@ from typing import Any
 from django.db import connections, transaction
 from psycopg.pq import TransactionStatus
 
+from orchestrator.conf import options
 from orchestrator.store import db
 from orchestrator.testing.savepoints import deferring_releases
 
@@ -14,6 +15,11 @@ from orchestrator.testing.savepoints import deferring_releases
 def usable_aliases() -> list[str]:
     """Django's test cases block the databases that they do not list."""
     return [alias for alias in db.aliases() if "cursor" not in vars(connections[alias])]
+
+
+def saga_databases() -> list[str]:
+    usable = usable_aliases()
+    return [home for home in options().databases if home in usable]
 
 
 @contextmanager

@@ -138,6 +138,7 @@ class Driver:
     def _step(self) -> bool:
         self._deliver()
         due = self._due()
+        alone = len(due) + len(self._claimed) == 1 and not self.side_by_side
         # A flow only takes note of events, so it is no branch to put in order or to keep waiting.
         if flow := next((each for each in due if each.only_observes and not each.is_retry), None):
             if task := flow.claim():
@@ -157,12 +158,19 @@ class Driver:
         place = self.choose(count) if count > 1 else 0
         claimed = len(self._claimed)
         if task := self._claimed.pop(place) if place < claimed else due[place - claimed].claim():
-            self._attempt(task)
+            self._attempt(task, alone=alone)
         return True
 
-    def _attempt(self, task: Task) -> None:
+    def _attempt(self, task: Task, *, alone: bool = False) -> None:
         self.before(task)
-        self.perform(task, next((fault for fault in self.faults if fault.strikes(task)), None))
+        # That puts it first in line, so not where other work is due or events are in play.
+        self._jobs.may_claim_next = alone and not self._messaging
+        try:
+            self.perform(task, next((fault for fault in self.faults if fault.strikes(task)), None))
+        finally:
+            self._jobs.may_claim_next = False
+        self._claimed += self._jobs.claimed_next
+        self._jobs.claimed_next.clear()
         self.after(task)
 
     def _deliver(self) -> None:

@@ -63,6 +63,9 @@ class Jobs:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._latest: dict[tuple[str, float], Change] = {}
+        #: Whether a success may claim its saga's only next job in the same write, as a link does.
+        self.may_claim_next = False
+        self.claimed_next: list[Task] = []
 
     def claim(self, home: str, saga_id: str, job_id: str) -> Task | None:
         """None if a pause or a gate holds it, or its saga has turned."""
@@ -77,6 +80,20 @@ class Jobs:
             change = self._write(saga_id, job_id, steer)
         job = change.state.jobs.get(job_id) if change else None
         return self._task(change, job) if change and job and job.holder == holder else None
+
+    def _record(self, saga_id: str, report: Report, *, goes_on: bool) -> None:
+        holder = secrets.token_urlsafe(9)
+
+        def steer(batch: list[Change]) -> None:
+            for change in (change for change in batch if change.saga.id == saga_id):
+                change.apply(report)
+                jobs = list(change.state.jobs.values())
+                if goes_on and len(jobs) == 1 and jobs[0].ready and jobs[0].ready_at <= change.now:
+                    claiming.claim(batch, [(change, jobs[0])], batching.Room([]), holder)
+
+        if change := self._write(saga_id, report.job.id, steer):
+            claimed = (job for job in change.state.jobs.values() if job.holder == holder)
+            self.claimed_next += [self._task(change, job) for job in claimed]
 
     def _write(self, saga_id: str, job_id: str, steer: transitions.Steer) -> Change | None:
         last = self._latest.get((saga_id, self._clock.offset))
@@ -95,7 +112,8 @@ class Jobs:
 
         def record(work: Work, outcome: o.Outcome) -> None:
             report = Report(ref, job.holder or "", outcome, work.took)
-            self._write(saga.id, ref.id, transitions.applying(saga.id, report))
+            goes_on = self.may_claim_next and isinstance(outcome, o.Done | o.Planned)
+            self._record(saga.id, report, goes_on=goes_on)
 
         return Task(
             work=partial(Execution, change, job, Values(saga.id)),

@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import ProgrammingError, connections, router, transaction
 
 from orchestrator.api import versions
-from orchestrator.authoring import participants, registry, subscribers
+from orchestrator.authoring import registry, subscribers, usage
 from orchestrator.authoring.definition import Definition
 from orchestrator.conf import options
 from orchestrator.core.plan import Guard
@@ -39,8 +39,7 @@ def check_tables(databases: Sequence[str] | None = None, **kwargs: Any) -> list[
     """A warning only, since `migrate` runs this check before it makes the tables."""
     if any(message.is_serious() for message in check_sagas()):
         return []
-    used = {alias for found in registry.definitions() for alias in _databases(found)}
-    used.update(alias for alias, _ in _services().values())
+    used = usage.databases()
     return [*_check_saga_tables(databases or ())] + [
         checks.Warning(
             f"The database {alias!r} lacks the engine's tables, so its steps cannot run yet.",
@@ -105,20 +104,9 @@ def _check_home() -> Iterator[checks.CheckMessage]:
         )
 
 
-def _services() -> dict[str, tuple[str, str]]:
-    """The database and queue of each subscriber and participant."""
-    return {
-        **{f"The subscriber {s.name!r}": (s.db, s.queue) for s in subscribers.known().values()},
-        **{
-            f"The participant {s.cls.name!r}": (s.cls.db, s.cls.queue)
-            for s in participants.known().values()
-        },
-    }
-
-
 def _check_services() -> Iterator[checks.CheckMessage]:
     try:
-        services = _services()
+        services = usage.services()
     except DefinitionError as error:
         yield checks.Error(str(error), id="sagas.E010")
         return

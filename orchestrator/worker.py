@@ -1,5 +1,6 @@
 """Hooks into Celery's beat and workers, so that the sweeps need no set-up."""
 
+import logging
 import threading
 from datetime import timedelta
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from celery import signals
 from django.db import reset_queries
 
+from orchestrator.checks import check_sagas
 from orchestrator.conf import options
 from orchestrator.execution import link
 from orchestrator.messaging import relay
@@ -15,6 +17,8 @@ from orchestrator.store import db
 from orchestrator.sweeps import background, schedule
 from orchestrator.tasks import SWEEP_TASK
 from orchestrator.transport import chains, reconnect, sender
+
+logger = logging.getLogger("orchestrator")
 
 _stopping = threading.Event()
 
@@ -55,6 +59,14 @@ def _let_links_park(sender: Any, **kwargs: Any) -> None:
     # A process that is being replaced would keep other tasks waiting until its calls had ended.
     replaced = sender.max_tasks_per_child or sender.max_memory_per_child
     link.Link.may_park = not (replaced or sender.options.get("autoscale"))
+
+
+@signals.worker_ready.connect
+def _report_faults(**kwargs: Any) -> None:
+    # Celery runs Django's checks too, but drops what they find.
+    for message in check_sagas():
+        if message.is_serious():
+            logger.error("%s", message)
 
 
 @signals.worker_ready.connect

@@ -1,9 +1,15 @@
 """Which database's transaction a start, notice or event belongs to."""
 
-from django.db import connections
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.core.exceptions import ImproperlyConfigured
+from django.db import ProgrammingError, connections
+from psycopg.errors import UndefinedTable
 
 from orchestrator.conf import options
 from orchestrator.errors import WrongTransaction
+from orchestrator.observability import advice
 from orchestrator.store import db
 
 
@@ -33,6 +39,11 @@ def _known(using: str, call: str) -> str:
 
 def chosen_database(using: str | None, *, call: str) -> str:
     home = options().database
+    if not db.is_postgres(home):
+        raise ImproperlyConfigured(
+            f"{call}() needs Postgres, which the database {home!r} is not. Set its ENGINE to "
+            "'django.db.backends.postgresql', or name another in SAGAS['DATABASE']."
+        )
     if using is not None:
         return _known(using, call)
     for connection in connections.all(initialized_only=True):
@@ -50,3 +61,13 @@ def chosen_database(using: str | None, *, call: str) -> str:
                 f"using={home!r} if it should not be."
             )
     return home
+
+
+@contextmanager
+def engine_tables_in(alias: str) -> Iterator[None]:
+    try:
+        yield
+    except ProgrammingError as error:
+        if not isinstance(error.__cause__, UndefinedTable):
+            raise
+        raise ImproperlyConfigured(advice.unmigrated(alias)) from error

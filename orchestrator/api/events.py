@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from orchestrator import scope
-from orchestrator.api.databases import open_database
+from orchestrator.api.databases import engine_tables_in, open_database
 from orchestrator.api.lineage import lineage_here
 from orchestrator.authoring import events, handlers, subscribers
 from orchestrator.authoring.names import checked_name
@@ -61,7 +61,8 @@ def publish(
     if work is not None and (on_success or (work.holds_events and alias is None)):
         publishing.hold(work, outgoing)
     else:
-        publishing.enqueue([outgoing], using=alias or own or db.main_alias())
+        with engine_tables_in(target := alias or own or db.main_alias()):
+            publishing.enqueue([outgoing], using=target)
     return outgoing.id
 
 

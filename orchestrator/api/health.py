@@ -7,11 +7,15 @@ from itertools import chain
 from typing import Literal
 
 from orchestrator.api import overview
+from orchestrator.authoring import usage
 from orchestrator.conf import options
+from orchestrator.observability import advice
 from orchestrator.observability.wording import duration
-from orchestrator.store import homes, lateness
+from orchestrator.store import db, homes, lateness
 
-Kind = Literal["needs_person", "overdue", "sweep_silent", "dead_letters", "unreachable"]
+Kind = Literal[
+    "needs_person", "overdue", "sweep_silent", "dead_letters", "unreachable", "unmigrated"
+]
 
 _USUAL_LAG = 60.0
 _TROUBLES = {"stuck": "stuck", "compensating_too_long": "still compensating"}
@@ -30,8 +34,10 @@ class Problem:
 def problems(*, overdue_after: timedelta) -> list[Problem]:
     patience, mailboxes = overdue_after.total_seconds(), list(overview.mailboxes())
     found = [problem for box in mailboxes for problem in _in_mailbox(box, patience)]
-    in_sagas = homes.in_each(lambda: [*_in_sagas(patience)], saga_databases_in_reach(mailboxes))
-    return [*chain(*in_sagas), *found]
+    bare = sorted(usage.databases().intersection(db.aliases()) - {b.database for b in mailboxes})
+    found += [Problem("unmigrated", alias, 1, advice.unmigrated(alias)) for alias in bare]
+    readable = [alias for alias in saga_databases_in_reach(mailboxes) if alias not in bare]
+    return [*chain(*homes.in_each(lambda: [*_in_sagas(patience)], readable)), *found]
 
 
 def late_work(queues: list[overview.QueueLag], mailboxes: list[overview.Mailbox]) -> list[Problem]:
@@ -72,7 +78,10 @@ def _in_mailbox(box: overview.Mailbox, patience: float) -> Iterator[Problem]:
 def _late_steps(queues: list[overview.QueueLag], patience: float) -> Iterator[Problem]:
     for queue in queues:
         if queue.lag > patience:
-            text = f"{queue.due:,} due on this queue, the oldest for {duration(queue.lag)}"
+            text = (
+                f"{queue.due:,} due on this queue, the oldest for {duration(queue.lag)}, await a "
+                f"worker. {advice.start_a_worker(queue.queue)}"
+            )
             yield Problem("overdue", queue.queue, queue.due, text)
     count, lag = lateness.timers()
     if lag > patience:

@@ -10,7 +10,7 @@ from uuid import UUID
 from msgspec.structs import replace
 
 from orchestrator.api import history, signals
-from orchestrator.api.databases import chosen_database
+from orchestrator.api.databases import chosen_database, engine_tables_in
 from orchestrator.authoring import registry
 from orchestrator.authoring.codec import Json
 from orchestrator.authoring.definition import Definition
@@ -22,6 +22,7 @@ from orchestrator.core.state import ENDED, NEEDS_PERSON, STOPPED, Failure, Mode,
 from orchestrator.errors import InvalidInput, NoResult, RunNotFound, WrongStatus, WrongTransaction
 from orchestrator.execution import handover, inbox, starts, upgrades
 from orchestrator.execution.results import ItemOutcome, Results, Values
+from orchestrator.observability import advice
 from orchestrator.store import db, homes, ids, sagas
 from orchestrator.transport.chains import broker_queue
 
@@ -139,7 +140,7 @@ class Run:
             if waited >= seconds:
                 raise TimeoutError(
                     f"{self.name} {self.key!r} is still {self.status} after {seconds:g} s."
-                    + self._unclaimed()
+                    + self._holdup()
                 )
             time.sleep(min(max(waited / 10, 0.003), 0.25, seconds - waited))
         return self
@@ -312,9 +313,9 @@ class Run:
             inbox.post(saga, notice)
         else:
             repeatable = signals.safe_to_repeat(notice, self._state)
-            handover.send(
-                handover.NotifySaga(saga.name, saga.key or self.key, repeatable), using=using
-            )
+            message = handover.NotifySaga(saga.name, saga.key or self.key, repeatable)
+            with engine_tables_in(using):
+                handover.send(message, using=using)
 
     @_at_home
     def _set_paused(self, notice: triggers.Pause, using: str | None) -> None:
@@ -324,13 +325,16 @@ class Run:
         for saga in (self._saga, *sagas.unfinished_below(self._saga)):
             self._send(saga, notice, using)
 
-    def _unclaimed(self) -> str:
-        now = self._saga.now()
-        for job in self._state.jobs.values():
+    def _holdup(self) -> str:
+        now, jobs = self._saga.now(), self._state.jobs.values()
+        for job in jobs:
+            if job.error and (fix := advice.fix_for(job.error)):
+                return f" {job.ref.step!r} did not succeed ({fix})."
+        for job in jobs:
             if job.ready and job.ready_at <= now:
-                return (
-                    f" {job.ref.step!r} awaits a worker on the queue {broker_queue(job.queue)!r}."
-                )
+                step, queue = job.ref.step, broker_queue(job.queue)
+                fix = advice.start_a_worker(queue)
+                return f" {step!r} awaits a worker on the queue {queue!r}. {fix}"
         return ""
 
     def _has_notices(self) -> bool:

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.db import transaction
 
-from orchestrator.api.databases import chosen_database
+from orchestrator.api.databases import chosen_database, engine_tables_in
 from orchestrator.api.lineage import lineage_here
 from orchestrator.api.run import Run
 from orchestrator.authoring import registry
@@ -131,7 +131,8 @@ class Start:
             message = handover.StartSaga(
                 saga.id, saga.shape, saga.key, saga.input, saga.priority, self._deadline, lineage
             )
-            handover.send(message, using=self._using, label=ids.key_hash(saga.name, saga.key))
+            with engine_tables_in(self._using):
+                handover.send(message, using=self._using, label=ids.key_hash(saga.name, saga.key))
         return [self._run(draft) for draft in drafts]
 
     def _run(self, draft: Change) -> Run:

@@ -2,6 +2,7 @@
 
 from orchestrator.core import events as e
 from orchestrator.core.state import Effect, Mode, Op, Ref, Verdict
+from orchestrator.observability import advice
 
 _VERDICTS = {
     None: "",
@@ -70,7 +71,7 @@ def _about_job(event: e.Event) -> str:
         case e.HandedBack():
             return "was handed back before it began"
         case e.AttemptFailed():
-            return f"did not succeed ({event.error})"
+            return f"did not succeed ({advice.fix_for(event.error) or event.error})"
         case e.Rescheduled():
             return _MODES[event.mode]
         case e.FoundNothing():

@@ -3,11 +3,14 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import islice
 from typing import TypeVar
 
 from django.db import Error
 
+from orchestrator.authoring import usage
+from orchestrator.observability import advice
 from orchestrator.store import db, outbox
 
 T = TypeVar("T")
@@ -24,7 +27,16 @@ def in_batches(values: Iterable[T], size: int) -> Iterator[list[T]]:
 
 
 def in_service_database(work: Callable[[str], Counter[str]], alias: str) -> Counter[str]:
-    return work(alias) if outbox.exists(using=alias) else Counter()
+    if outbox.exists(using=alias):
+        return work(alias)
+    _report_if_needed(alias)
+    return Counter()
+
+
+@cache  # once is enough, and workers come by every second
+def _report_if_needed(alias: str) -> None:
+    if alias in usage.databases():
+        logger.error("%s", advice.unmigrated(alias))
 
 
 def each_service_database(work: Callable[[str], Counter[str]]) -> Counter[str]:

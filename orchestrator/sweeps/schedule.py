@@ -14,6 +14,7 @@ from django.db import reset_queries
 from orchestrator.authoring import registry
 from orchestrator.conf import in_database, options
 from orchestrator.messaging import announcing
+from orchestrator.observability import advice
 from orchestrator.store import db, homes, sagas, statistics, steps, sweeps
 from orchestrator.sweeps import background, messages
 from orchestrator.sweeps.alerting import raise_alerts
@@ -59,7 +60,10 @@ def report() -> None:
 def _report_unserved() -> Counter[str]:
     queues = steps.queues_with_due_work(overdue=timedelta(minutes=1))
     for queue in map(broker_queue, queues):
-        logger.warning("Steps have waited over a minute for a worker on the queue %r.", queue)
+        fix = advice.start_a_worker(queue)
+        logger.warning(
+            "Steps have waited over a minute for a worker on the queue %r. %s", queue, fix
+        )
     return Counter(overdue_queues=len(queues))
 
 

@@ -10,7 +10,7 @@ from orchestrator.management.reporting import Exit, counted, failure
 class Command(SagaCommand):
     help = (
         "Fail if a saga needs a person, work is overdue, the sweeps are silent, there are dead "
-        "letters, or a database is out of reach."
+        "letters, or a database is out of reach or not migrated."
     )
 
     def add_arguments(self, parser: ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -30,7 +30,8 @@ kill -s KILL -- "-$group"
 class Process:
     """Runs `argv` in a process group of its own and appends all that it prints to `log`.
 
-    As in `subprocess`, `env` is the whole environment; None inherits this process's.
+    As in `subprocess`, `env` is the whole environment; None inherits this process's. With no `log`,
+    it prints where this process does.
     """
 
     def __init__(
@@ -39,7 +40,7 @@ class Process:
         argv: Sequence[str | Path],
         *,
         env: Mapping[str, str] | None = None,
-        log: Path,
+        log: Path | None,
         cwd: Path | None = None,
         account: Account | None = None,
         stop_signal: signal.Signals = signal.SIGTERM,
@@ -79,7 +80,8 @@ class Process:
     def start(self) -> Self:
         if self.running:
             return self
-        self.log.parent.mkdir(parents=True, exist_ok=True)
+        if self.log:
+            self.log.parent.mkdir(parents=True, exist_ok=True)
         watchdog = subprocess.Popen(
             ["/bin/sh", "-c", WATCHDOG, "watchdog", self._stop_signal.name.removeprefix("SIG")],
             stdin=subprocess.PIPE,
@@ -90,15 +92,15 @@ class Process:
         )
         assert watchdog.stdin is not None
         try:
-            with self.log.open("ab") as log:
-                self._log_start = log.tell()
+            with self.log.open("ab") if self.log else nullcontext() as log:
+                self._log_start = log.tell() if log else 0
                 self._child = subprocess.Popen(
                     self.argv,
                     env=self.env,
                     cwd=self.cwd,
                     stdin=subprocess.DEVNULL,
                     stdout=log,
-                    stderr=subprocess.STDOUT,
+                    stderr=log,
                     start_new_session=True,
                     **run_as(self._account),
                 )
@@ -119,6 +121,12 @@ class Process:
                     self._child.wait(timeout)
         finally:
             self.kill()
+
+    def wait(self) -> int:
+        """Returns its exit code."""
+        if self._child is None:
+            raise ServiceError(f"{self.name} has not been started.")
+        return self._child.wait()
 
     def kill(self) -> None:
         """Send SIGKILL to the whole group."""
@@ -143,7 +151,7 @@ class Process:
 
     def output(self, *, since_start: bool = False) -> str:
         """The log: all of it, or only the part written since the latest start."""
-        if not self.log.exists():
+        if not (self.log and self.log.exists()):
             return ""
         return self.log.read_bytes()[self._log_start if since_start else 0 :].decode(
             errors="replace"

@@ -18,6 +18,11 @@ _TIMEOUTS = {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
 _LONGEST_SILENCE = 60.0
 
 
+def connect() -> Any:
+    given = current_app.conf.broker_transport_options or {}
+    return current_app.connection_for_write(transport_options=_TIMEOUTS | dict(given))
+
+
 @dataclass(slots=True)
 class _Load:
     depth: int = 0  # as last seen, plus what this process has sent since
@@ -83,10 +88,7 @@ class Broker:
     def _connected(self) -> Iterator[Any]:
         with self._lock:
             if self._connection is None:
-                given = current_app.conf.broker_transport_options or {}
-                self._connection = current_app.connection_for_write(
-                    transport_options=_TIMEOUTS | dict(given)
-                )
+                self._connection = connect()
             try:
                 yield self._connection
             except Exception:

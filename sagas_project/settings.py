@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+from pathlib import Path
 from typing import Any
 
 import dj_database_url
@@ -12,6 +13,16 @@ from django.core.exceptions import ImproperlyConfigured
 SECRET_KEY = os.environ.get("SECRET_KEY") or secrets.token_urlsafe(50)
 DEBUG = False
 ALLOWED_HOSTS = os.environ.get("ALLOWED_HOSTS", "127.0.0.1,localhost").split(",")
+
+PLAIN_HTTP = os.environ.get("PLAIN_HTTP") == "1"  # only for a site on loopback
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = not PLAIN_HTTP
+# An hour is soon taken back, and too short for the browsers' preload list to accept.
+SECURE_HSTS_SECONDS = 0 if PLAIN_HTTP else 3600
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
+]
 
 INSTALLED_APPS = [
     "django.contrib.admin",
@@ -108,6 +119,7 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "static/"
+STATIC_ROOT = Path(__file__).resolve().parents[1] / "staticfiles"
 
 LANGUAGE_CODE = "en-gb"
 TIME_ZONE = "UTC"

@@ -145,6 +145,7 @@ class Shop:
             DATABASE_URL=database_url,
             REDIS_URL=self._servers.redis_url,
             REDIS_KEY_PREFIX=f"{self._name}:",
+            PLAIN_HTTP="1",
             SECRET_KEY=secrets.token_urlsafe(50),
             STRIPE_WEBHOOK_SECRET=f"whsec_{secrets.token_hex(24)}",
             SHOP_API_TOKEN=secrets.token_urlsafe(),

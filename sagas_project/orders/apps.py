@@ -3,7 +3,7 @@ from importlib import import_module
 from django.apps import AppConfig
 from django.core import checks
 
-from sagas_project.orders.checks import check_environment
+from sagas_project.orders.checks import check_environment, check_secret_key
 
 
 class OrdersConfig(AppConfig):
@@ -11,4 +11,5 @@ class OrdersConfig(AppConfig):
 
     def ready(self) -> None:
         checks.register(check_environment)
+        checks.register(check_secret_key, deploy=True)
         import_module(f"{self.name}.receivers")

@@ -1,3 +1,4 @@
+import os
 from typing import Any
 
 from django.conf import settings
@@ -14,3 +15,10 @@ def check_environment(**kwargs: Any) -> list[checks.CheckMessage]:
         hint = "Set it to a redis:// address. Until then no message reaches a worker."
         messages.append(checks.Warning("REDIS_URL is not set.", hint=hint, id="orders.W002"))
     return messages
+
+
+def check_secret_key(**kwargs: Any) -> list[checks.CheckMessage]:
+    if os.environ.get("SECRET_KEY"):
+        return []
+    hint = "Set it to 50 random characters. Until then a login lasts only as long as its process."
+    return [checks.Warning("SECRET_KEY is not set.", hint=hint, id="orders.W003")]

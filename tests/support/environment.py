@@ -32,6 +32,7 @@ def point_at(services):
         DJANGO_SETTINGS_MODULE="tests.settings",
         DATABASE_URL=create_database(services.database_url, DATABASE),
         REDIS_URL=services.redis_url,
+        PLAIN_HTTP="1",
         SECRET_KEY=secrets.token_urlsafe(50),
     )
 

@@ -1,5 +1,4 @@
-import subprocess
-import sys
+import re
 import tomllib
 import zipfile
 
@@ -7,6 +6,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from tests.adoption.installing import build_wheel, metadata_of
 from tests.support import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -16,14 +16,25 @@ RUNTIME = PROJECT["project"]["dependencies"] + [
 ]
 
 
-def test_the_wheel_holds_all_of_the_engine_and_nothing_else(tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "--target=wheel", "--directory", tmp_path]
-    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
-
-    (wheel,) = tmp_path.glob("django_celery_sagas-*-py3-none-any.whl")
+def packed_in(wheel):
     with zipfile.ZipFile(wheel) as archive:
-        packed = {name for name in archive.namelist() if ".dist-info/" not in name}
-    assert packed == {
+        return {name for name in archive.namelist() if ".dist-info/" not in name}
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="This is not a git checkout.")
+def test_a_wheel_is_built_from_a_git_url(tmp_path):
+    (given,) = re.findall(r'`"(.* @ git\+.*)"`', (ROOT / "docs/quickstart.md").read_text())
+
+    wheel = build_wheel(given.replace("/path/to/django-celery-sagas", str(ROOT)), tmp_path)
+
+    assert {"orchestrator/py.typed", "orchestrator/static/orchestrator/saga.css"} < packed_in(wheel)
+
+
+def test_the_wheel_holds_all_of_the_engine_and_nothing_else(tmp_path):
+    wheel = build_wheel(ROOT, tmp_path)
+
+    assert metadata_of(wheel).read_text("licenses/LICENSE").startswith("MIT License")
+    assert packed_in(wheel) == {
         path.relative_to(ROOT).as_posix()
         for pattern in ("*.py", "*.html", "*.css", "*.js", "*.json", "*.yml")
         for path in (ROOT / "orchestrator").rglob(pattern)

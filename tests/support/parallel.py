@@ -12,6 +12,7 @@ from tests.support.browser import require_chromium
 FIRST = (
     "tests/chaos/test_run.py",
     "tests/shop/test_demo.py",
+    "tests/adoption/",
     "tests/faults/",
     "tests/choreography/",
     "tests/features/",

@@ -72,9 +72,9 @@ services:
     environment:
       POSTGRES_USER: shop
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
-    configs:
-      - { source: databases, target: /docker-entrypoint-initdb.d/databases.sql }
-    volumes: ["postgres:/var/lib/postgresql/data"]
+    volumes:
+      - ./sagas_project/databases.sql:/docker-entrypoint-initdb.d/databases.sql:ro
+      - postgres:/var/lib/postgresql/data
     healthcheck:
       # Over TCP, since the server that creates the databases listens only on its socket.
       test: pg_isready --host 127.0.0.1 --username shop
@@ -92,13 +92,6 @@ services:
       test: redis-cli ping | grep -q PONG
       interval: 2s
       retries: 30
-
-configs:
-  databases:
-    content: |
-      CREATE DATABASE shop_inventory;
-      CREATE DATABASE shop_payment;
-      CREATE DATABASE shop_shipping;
 
 volumes:
   postgres:

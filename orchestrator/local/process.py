@@ -12,6 +12,9 @@ from typing import Self
 from orchestrator.local.accounts import Account, run_as
 from orchestrator.local.errors import ServiceError
 
+#: As a `log`: the child prints where this process does.
+TERMINAL = Path("/dev/stdout")
+
 # The kernel closes the watchdog's pipe however this process dies, SIGKILL included. Unlike
 # PR_SET_PDEATHSIG, this reaches grandchildren, is not tied to one thread and works on macOS.
 WATCHDOG = """
@@ -30,8 +33,7 @@ kill -s KILL -- "-$group"
 class Process:
     """Runs `argv` in a process group of its own and appends all that it prints to `log`.
 
-    As in `subprocess`, `env` is the whole environment; None inherits this process's. With no `log`,
-    it prints where this process does.
+    As in `subprocess`, `env` is the whole environment; None inherits this process's.
     """
 
     def __init__(
@@ -40,7 +42,7 @@ class Process:
         argv: Sequence[str | Path],
         *,
         env: Mapping[str, str] | None = None,
-        log: Path | None,
+        log: Path,
         cwd: Path | None = None,
         account: Account | None = None,
         stop_signal: signal.Signals = signal.SIGTERM,
@@ -80,8 +82,7 @@ class Process:
     def start(self) -> Self:
         if self.running:
             return self
-        if self.log:
-            self.log.parent.mkdir(parents=True, exist_ok=True)
+        self.log.parent.mkdir(parents=True, exist_ok=True)
         watchdog = subprocess.Popen(
             ["/bin/sh", "-c", WATCHDOG, "watchdog", self._stop_signal.name.removeprefix("SIG")],
             stdin=subprocess.PIPE,
@@ -92,7 +93,7 @@ class Process:
         )
         assert watchdog.stdin is not None
         try:
-            with self.log.open("ab") if self.log else nullcontext() as log:
+            with nullcontext() if self.log is TERMINAL else self.log.open("ab") as log:
                 self._log_start = log.tell() if log else 0
                 self._child = subprocess.Popen(
                     self.argv,
@@ -151,7 +152,7 @@ class Process:
 
     def output(self, *, since_start: bool = False) -> str:
         """The log: all of it, or only the part written since the latest start."""
-        if not (self.log and self.log.exists()):
+        if self.log is TERMINAL or not self.log.exists():
             return ""
         return self.log.read_bytes()[self._log_start if since_start else 0 :].decode(
             errors="replace"

@@ -80,6 +80,12 @@ def test_saga_dev_with_the_broker_and_a_database_out_of_reach(services):
     assert "Start it, or correct DATABASES['payment']" in database
 
 
+def test_saga_dev_with_a_broker_that_no_other_process_sees(monkeypatch):
+    monkeypatch.setenv("CELERY_BROKER_WRITE_URL", "memory://")
+
+    assert "Set CELERY_BROKER_URL" in refusal_of_saga_dev()
+
+
 def test_a_database_that_is_not_postgres(monkeypatch, caplog):
     monkeypatch.setattr(connections["default"], "vendor", "sqlite")
     fix = "Set its ENGINE to 'django.db.backends.postgresql'"

@@ -11,7 +11,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import connections
 
 from orchestrator.checks import check_sagas
-from orchestrator.local import Process
+from orchestrator.local.process import TERMINAL, Process
 from orchestrator.management import development
 from orchestrator.management.development import readiness
 from orchestrator.management.reporting import Exit, failure
@@ -68,5 +68,5 @@ def _run(arguments: list[str], *, reload: bool) -> int:
     argv = [sys.executable, "-u", "-m", development.__name__, *since, *arguments]
     # manage.py may have added to the path, and may not be in the working directory.
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    with Process("the worker", argv, env=env, log=None) as worker:
+    with Process("the worker", argv, env=env, log=TERMINAL) as worker:
         return worker.wait()

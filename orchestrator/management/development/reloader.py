@@ -41,7 +41,7 @@ class Reloader(StatReloader):
                 self.notify_file_changed(path)
             yield path, saved
 
-    def notify_file_changed(self, path: str | Path) -> None:
+    def notify_file_changed(self, path: object) -> None:
         if not self.should_stop:
             say(f"{path} changed, reloading.")
             self.stop()

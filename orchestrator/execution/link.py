@@ -7,8 +7,10 @@ slot, and the process's next task for that queue joins it.
 import logging
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 
 from orchestrator.authoring import registry
 from orchestrator.conf import options
@@ -103,7 +105,7 @@ class Link:
         while True:
             if self._joining is not None:
                 self._task, self._joining = self._joining, None
-                changes += self._begin(self._task.saga_ids)
+                changes += self._sparing_calls(partial(self._begin, self._task.saga_ids))
             if not shift.crew.unrecorded():
                 next_queue = self._task.next_queue if self._task else None
                 passed_on = dispatch(changes, next_queue=next_queue)
@@ -112,8 +114,23 @@ class Link:
                 changes = []
                 continue
             dispatch(changes)
+            until = shift.claims_end_at if self._wants_more() else float("inf")
             self._park_if_idle()
-            changes = shift.work() + self._refill()
+            changes = shift.work(until=until) + self._sparing_calls(self._refill)
+
+    def _sparing_calls(self, take: Callable[[], list[Change]]) -> list[Change]:
+        """If the link ended over new work, nobody would record what it has in flight."""
+        try:
+            return take()
+        except Exception as error:
+            if not self.shift.crew.unrecorded():
+                raise
+            if not isinstance(error, db.OUTAGES):
+                logger.exception("A link could not take on more work.")
+            return []
+
+    def _wants_more(self) -> bool:
+        return bool(self._backlog and self._task and time.monotonic() < self.shift.claims_end_at)
 
     def _begin(self, saga_ids: list[str]) -> list[Change]:
         self.shift.claims_end_at = time.monotonic() + CLAIMING_SECONDS
@@ -123,12 +140,7 @@ class Link:
                 dispatch(transitions.wake_gates())
         # Under a backlog, priority and age decide what runs next, whomever the message names.
         named = [] if self.place in _backlogged else saga_ids
-        try:
-            return self._take(named, options().batch_size)
-        except db.OUTAGES:
-            if not self.shift.crew.unrecorded():
-                raise
-            return []
+        return self._take(named, options().batch_size)
 
     def _take(self, named: list[str], most: int) -> list[Change]:
         """Claim for the named sagas, and top the batch up with others that are due here."""
@@ -150,7 +162,7 @@ class Link:
 
     def _refill(self) -> list[Change]:
         """Start more calls while slower ones go on."""
-        if not (self._backlog and self._task and time.monotonic() < self.shift.claims_end_at):
+        if not self._wants_more():
             return []
         if 0 < (free := self.shift.room().free_calls) < options().concurrent_calls:
             with suppress(*db.OUTAGES):
@@ -158,9 +170,7 @@ class Link:
         return []
 
     def _park_if_idle(self) -> None:
-        if self._task is None or not Link.may_park:
-            return
-        if self._backlog and time.monotonic() < self.shift.claims_end_at:
+        if self._task is None or not Link.may_park or self._wants_more():
             return
         if all(map(batching.lingers, self.shift.crew.unrecorded())):
             if self._backlog:

@@ -8,6 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -50,6 +51,10 @@ class Crew(Generic[W]):
         lock = threading.RLock()
         self._changed = threading.Condition(lock)
         self._disconnected = threading.Condition(lock)
+        # Calls that timed out together may wake together. Their own code may hang again, so it
+        # has a ration apart from their reports.
+        self._late_code = threading.Semaphore(options().connected_calls)
+        self._late_reports = threading.Semaphore(options().connected_calls)
         self._lane: deque[W] = deque()
         self._lane_open = False
         self._lane_ends_at = 0.0
@@ -153,13 +158,14 @@ class Crew(Generic[W]):
         if not hasattr(_call, "before_connecting"):
             for connection in connections.all():
                 connection.connect = partial(_connect, connection.connect)  # type: ignore[method-assign]
-        _call.before_connecting = partial(self._ration_connections, attempt)
-        try:
-            self._run([attempt], Series())
-        finally:
-            _call.before_connecting = lambda: None
+        with ExitStack() as held:
+            _call.before_connecting = partial(self._ration_connections, attempt, held)
+            try:
+                self._run([attempt], Series())
+            finally:
+                _call.before_connecting = lambda: None
 
-    def _ration_connections(self, attempt: W) -> None:
+    def _ration_connections(self, attempt: W, held: ExitStack) -> None:
         """Hundreds of calls that all turn to the ORM at once must not exhaust Postgres."""
 
         def may_connect() -> bool:
@@ -168,7 +174,10 @@ class Crew(Generic[W]):
 
         with self._changed:
             self._disconnected.wait_for(lambda: attempt.connected or may_connect())
+            late = not attempt.connected and attempt not in self._running
             attempt.connected = True
+        if late:
+            held.enter_context(self._late_code)
 
     def _run(self, attempts: list[W], series: Series) -> bool:
         """Returns whether they finished before their timeout was reported."""
@@ -186,8 +195,10 @@ class Crew(Generic[W]):
                     self._disconnected.notify()
                 return True
         series.keep_only_for(None)
-        for attempt, outcome in zip(attempts, outcomes, strict=True):
-            self._on_late(attempt, outcome)
+        first.connected = True
+        with self._late_reports:
+            for attempt, outcome in zip(attempts, outcomes, strict=True):
+                self._on_late(attempt, outcome)
         return False
 
 

@@ -1,0 +1,88 @@
+"""Links and their crews in this process, where a test can tell what they wait for."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+
+import pytest
+from django.db import DataError, connection
+
+from orchestrator.core import outcomes as o
+from orchestrator.core.plan import Policy
+from orchestrator.execution import link
+from orchestrator.running.crew import Crew
+from orchestrator.running.work import Work
+from tests.support import wait_until
+from tests.volume.sagas import Calling, Errand
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def serve(settings, monkeypatch, tmp_path):
+    """Runs a link's task, in a process that knows the step for slow and has room for two."""
+    settings.SAGAS = settings.SAGAS | {"LEASE": timedelta(hours=1), "CONCURRENT_CALLS": 2}
+    link.run_link("", [str(Calling.start(Errand(), key="first").id)], next_queue=None)
+    monkeypatch.setattr(link.Link, "may_park", True)
+    monkeypatch.setattr(link, "CLAIMING_SECONDS", 0.2)
+    monkeypatch.setattr(link, "_backlogged", set())
+    monkeypatch.setattr(link, "_appetites", {})
+    with ThreadPoolExecutor(1) as slot:
+        yield lambda ids: slot.submit(link.run_link, "", ids, next_queue=None).result(10)
+        (tmp_path / "go").touch()
+    link.finish_calls()
+
+
+def test_a_link_with_no_room_for_more_calls_frees_its_slot(serve, tmp_path):
+    runs = Calling.start_many({f"k{n}": Errand(str(tmp_path)) for n in range(3)})
+
+    serve([str(run.id) for run in runs])
+
+    assert sorted(run.refresh().status for run in runs) == ["pending", "running", "running"]
+
+
+def test_a_task_that_fails_costs_a_parked_link_none_of_its_calls(serve, tmp_path):
+    run = Calling.start(Errand(str(tmp_path)), key="k")
+    serve([str(run.id)])
+
+    with suppress(DataError):
+        serve(["no id"])
+    (tmp_path / "go").touch()
+
+    assert run.wait(10).status == "completed"
+
+
+@pytest.mark.parametrize("connects_in", ["its code", "its report"])
+def test_calls_that_timed_out_share_a_few_connections_too(settings, connects_in):
+    settings.SAGAS = settings.SAGAS | {"CONNECTED_CALLS": 2}
+    answered, querying, crowds, reported = threading.Event(), set(), [], []
+
+    def query(call, place):
+        if place == connects_in:
+            with connection.cursor() as cursor:
+                querying.add(call)
+                cursor.execute("SELECT pg_sleep(0.1)")
+                crowds.append(len(querying))
+                querying.remove(call)
+
+    class Stalled(Work):
+        policy = Policy(external=True, timeout=0.01)
+
+        def execute(self, series):
+            answered.wait()
+            query(self, "its code")
+            return o.Done()
+
+    def report(call, outcome):
+        query(call, "its report")
+        reported.append(outcome)
+
+    crew = Crew(on_late=report)
+    crew.start([Stalled() for _ in range(8)])
+    while crew.unrecorded():
+        crew.collect(until=float("inf"))
+    answered.set()
+
+    wait_until(lambda: reported == [o.Done()] * 8)
+    assert max(crowds) <= 2

@@ -147,6 +147,11 @@ class Definition:
             for method in (step.undo_name, step.check_name, step.late_name)
         )
         batch, batch_undo = step.options.get("batch"), step.undo_options.get("batch")
+        if inspect.isfunction(undo) if batch_undo else inspect.ismethod(undo):
+            self.problems.append(
+                f"the undo {step.undo_name!r} must be a @classmethod if, and only if, it was "
+                "declared with batch=True. Keep that form, or declare the step again."
+            )
         undo = step.options.get("undo", getattr(undo, "__func__", undo))
         if step.kind is Kind.COMPENSABLE and step.action is not None:
             if undo is None and not step.options.get("no_undo"):

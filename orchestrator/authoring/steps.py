@@ -1,6 +1,6 @@
 """The decorators that declare steps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from copy import copy
 from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, overload
 
@@ -13,6 +13,7 @@ from orchestrator.errors import DefinitionError, Rejected
 R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
 F = TypeVar("F", bound=Callable[..., Any])
+_Async = Coroutine[Any, Any, R]
 
 
 class Step(Generic[R_co]):
@@ -132,12 +133,20 @@ class Step(Generic[R_co]):
 
 class Declares(Protocol):
     @overload
+    def __call__(self, method: Callable[[Any], _Async[Later[R]]], /) -> Step[R]: ...
+    @overload
+    def __call__(self, method: Callable[[Any], _Async[R]], /) -> Step[R]: ...
+    @overload
     def __call__(self, method: Callable[[Any], Later[R]], /) -> Step[R]: ...
     @overload
     def __call__(self, method: Callable[[Any], R], /) -> Step[R]: ...
 
 
 class DeclaresPerItem(Protocol):
+    @overload
+    def __call__(self, method: Callable[[Any, Any], _Async[Later[R]]], /) -> Step[list[R]]: ...
+    @overload
+    def __call__(self, method: Callable[[Any, Any], _Async[R]], /) -> Step[list[R]]: ...
     @overload
     def __call__(self, method: Callable[[Any, Any], Later[R]], /) -> Step[list[R]]: ...
     @overload

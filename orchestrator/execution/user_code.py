@@ -36,7 +36,8 @@ def act_on_all(attempts: list[Attempt]) -> list[o.Done | Rejected]:
     first = attempts[0]
     method, cls = first.code.method(first.job.ref.op), first.definition.saga
     assert method is not None
-    answers = first.invoke(method, cls, [cls(attempt) for attempt in attempts])
+    # A tuple, since sorting the sagas in place would give each another's answer.
+    answers = first.invoke(method, cls, tuple(cls(attempt) for attempt in attempts))
     if answers is None and not (first.is_action and first.code.has_result):
         answers = [None] * len(attempts)
     if not isinstance(answers, list | tuple) or len(answers) != len(attempts):
@@ -44,6 +45,9 @@ def act_on_all(attempts: list[Attempt]) -> list[o.Done | Rejected]:
             f"{first.method} is a batch step, so it returns a list with a result or a Rejected "
             "for each of its sagas, in their order."
         )
+    for answer in answers:
+        if isinstance(answer, BaseException) and not isinstance(answer, Rejected):
+            raise answer
     return [
         answer if isinstance(answer, Rejected) else _done(attempt, answer)
         for attempt, answer in zip(attempts, answers, strict=True)

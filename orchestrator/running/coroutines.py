@@ -4,6 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from asgiref.sync import SyncToAsync, async_to_sync
@@ -17,13 +18,17 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}
 readers = Threads("saga-read", keep_connections=True)
 
 
-def run(method: Callable[..., Awaitable[T]], *arguments: object) -> T:
+def run(call: Awaitable[T]) -> T:
     """Wait for it on this thread, where its calls of Django's async ORM run too."""
+
+    async def wait() -> T:
+        return await call
+
     # Where asgiref looks for a loop, before it makes one for this call alone.
     here = SyncToAsync.threadlocal
     here.main_event_loop, here.main_event_loop_pid = _loop(), os.getpid()
     try:
-        return async_to_sync(method)(*arguments)
+        return async_to_sync(wait)()
     finally:
         here.main_event_loop = here.main_event_loop_pid = None
 
@@ -43,6 +48,13 @@ def _loop() -> asyncio.AbstractEventLoop:
     with _lock:
         if (loop := _loops.get(os.getpid())) is None:
             loop = _loops[os.getpid()] = asyncio.new_event_loop()
-            threading.Thread(target=loop.run_forever, name="saga-loop", daemon=True).start()
+            threading.Thread(target=_turn, args=(loop,), name="saga-loop", daemon=True).start()
             asyncio.run_coroutine_threadsafe(asyncio.sleep(0), loop).result()
         return loop
+
+
+def _turn(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # asyncio lets these out of a task, and every other call would then hang.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()

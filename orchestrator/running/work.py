@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Hashable, Sequence
 from datetime import timedelta
-from inspect import iscoroutinefunction
+from inspect import iscoroutine
 from typing import Any, Self
 
 from orchestrator import scope
@@ -59,9 +59,13 @@ class Work(scope.Scope):
 
     def invoke(self, method: Callable[..., Any], *arguments: object) -> Any:
         """Every call of a method that has effects goes through here, for the test kit's faults."""
-        if self.policy.external and iscoroutinefunction(method):
-            return coroutines.run(method, *arguments)
-        return method(*arguments)
+        # A decorator can hide that a method is async, so only what it returns can tell.
+        if not iscoroutine(result := method(*arguments)):
+            return result
+        if self.policy.external:
+            return coroutines.run(result)
+        result.close()
+        raise TypeError(f"{self.method} is async, which only code with external=True can be.")
 
     def execute(self, series: Series) -> Outcome:
         raise NotImplementedError

@@ -5,12 +5,13 @@ import sys
 from tests.support import ROOT
 
 SOURCE = """
+from collections.abc import Sequence
 from datetime import timedelta
-from typing import assert_type
+from typing import Self, assert_type
 
 from orchestrator import (
-    Answer, Callback, Command, ItemOutcome, Run, Saga, Step, ask, child, pivot, retriable, sleep,
-    step, undo_only, wait_for,
+    Answer, Callback, Command, ItemOutcome, Rejected, Run, Saga, Step, ask, child, pivot,
+    retriable, sleep, step, undo_only, wait_for,
 )
 
 DAY = timedelta(days=1)
@@ -81,6 +82,35 @@ class Distant(Saga[str]):
         assert_type(self.result(Distant.render), bytes)
         assert_type(self.result(Distant.pay), float)
         return Command("send", self.result(Distant.pay).data)  # wrong
+
+class Swift(Saga[str]):
+    name = "swift"
+
+    @step(db="default", batch=True)
+    @classmethod
+    def pick(cls, sagas: Sequence[Self]) -> list[int | Rejected]:
+        return [len(saga.input) for saga in sagas]
+
+    @pick.undo(batch=True)
+    @classmethod
+    def put_back(cls, sagas: Sequence[Self]) -> None: ...
+
+    @step(external=True, no_undo=True, for_each=lambda self: "ab")
+    async def weigh(self, item: str) -> float:
+        return 1.0
+
+    @step(external=True, no_undo=True)
+    async def render(self) -> Callback[bytes]:
+        return Callback(within=DAY)
+
+    @pivot(external=True)
+    async def pay(self) -> str:
+        return self.input
+
+assert_type(Swift.pick, Step[int])
+assert_type(Swift.weigh, Step[list[float]])
+assert_type(Swift.render, Step[bytes])
+assert_type(Swift.pay, Step[str])
 
 run = Trip.get("k")
 assert_type(Trip.close, Step[None])

@@ -307,6 +307,7 @@ class Run:
             self.refresh()
         self._send(self._saga, notice, using)
 
+    @_at_home
     def _send(self, saga: sagas.Saga, notice: triggers.Notice, using: str) -> None:
         if using == options().database:
             inbox.post(saga, notice)
@@ -333,6 +334,7 @@ class Run:
                 )
         return ""
 
+    @_at_home
     def _has_notices(self) -> bool:
         """A retry that is not applied yet leaves the old status showing."""
         return self.status in NEEDS_PERSON and sagas.is_stale(self._saga.id, self._state.events)

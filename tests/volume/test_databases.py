@@ -93,6 +93,16 @@ def test_a_key_from_before_the_move_starts_nothing_new(move):
         start(Local, key="old", a="error")
 
 
+def test_a_relayed_repeat_of_such_a_key_cancels_the_first_saga(move):
+    first = start(Local, key="old")
+    move()
+
+    Local.start(Script(), key="old", using="default").cancel()
+    command("saga_reconcile")
+
+    assert first.refresh().status == "compensated"
+
+
 def test_operators_reach_both(move, admin_client):
     move()
     far, near = start(Local, key="far"), start(Checkout, key="near")

@@ -113,7 +113,8 @@ _SAVE = Routine(
             wake_at = s.created_at + c.wake * interval '1s',
             ended_at = CASE WHEN c.ended
                 THEN coalesce(s.ended_at, s.created_at + c.now * interval '1s') END
-        FROM free c WHERE s.id = c.id AND s.revision = c.seen
+        -- Written as a join, it would read every saga if it was planned while there was only one.
+        FROM free c WHERE s.id = ANY(ARRAY[c.id]) AND s.revision = c.seen
         RETURNING s.id, s.shape, s.created_at, s.updated_at AS at, c.revision, c.steps, c.events,
             c.payloads, c.tally
     ), steps AS (

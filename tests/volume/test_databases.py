@@ -151,6 +151,6 @@ def test_a_type_with_locks_cannot_move(settings):
 
 
 def test_a_services_database_cannot_take_sagas_on(settings, db):
-    settings.SAGAS = {"DATABASE_FOR": MOVED}
+    settings.SAGAS = {"DATABASE_FOR": {"calling": OWN}}
 
     assert "sagas.W009" in [found.id for found in checks.run_checks(databases=[OWN])]

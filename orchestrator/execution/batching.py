@@ -14,8 +14,9 @@ _SLOW_CALL = 0.02
 Kind = tuple[int, str, Op]
 
 _costs: dict[Kind, float] = {}
-# Whether such a call has ever used the ORM. Until one has finished, it is taken to.
-_connects: dict[Kind, bool] = {}
+# For how many more calls a kind is taken to use the ORM. Until one has finished, it is.
+_connects: dict[Kind, int] = {}
+_CONNECTION_MEMORY = 100
 
 
 def _kind(shape: int, job: Job) -> Kind:
@@ -25,13 +26,19 @@ def _kind(shape: int, job: Job) -> Kind:
 def note_timing(attempt: Attempt, seconds: float) -> None:
     kind = _kind(attempt.saga.shape, attempt.job)
     _costs[kind] = 0.8 * _costs.get(kind, seconds) + 0.2 * seconds
-    _connects[kind] = attempt.connected or _connects.get(kind, False)
+    _connects[kind] = (
+        _CONNECTION_MEMORY if attempt.connected else max(_connects.get(kind, 0) - 1, 0)
+    )
 
 
 def lingers(attempt: Attempt) -> bool:
     """Whether it is a call that can go on while its process turns to other work."""
     job = attempt.job
     return attempt.policy.calls and job.shared and _is_slow(_kind(attempt.saga.shape, job))
+
+
+def _may_connect(kind: Kind) -> bool:
+    return _connects.get(kind, 1) > 0
 
 
 def _is_slow(kind: Kind) -> bool:
@@ -48,7 +55,7 @@ class Room:
         self._in_flight = len(in_flight) + parked
         self._at_work = sum(not lingers(attempt) for attempt in in_flight) + parked
         self._calls = settings.concurrent_calls - len(calls)
-        self._connected = settings.connected_calls - sum(_connects.get(k, True) for k in calls)
+        self._connected = settings.connected_calls - sum(map(_may_connect, calls))
         self._turns = settings.batch_size
         # What joined a busy lane would wait behind a step that has already proved slow.
         self._lane_seconds = 0.0 if parked or len(calls) < len(in_flight) else _LANE_TARGET
@@ -84,7 +91,7 @@ class Room:
         return 0 if self._closed else self._calls
 
     def _take_call(self, kind: Kind) -> bool:
-        connects = _connects.get(kind, True)
+        connects = _may_connect(kind)
         if self._calls <= 0 or (connects and self._connected <= 0):
             return False
         self._calls -= 1

@@ -78,7 +78,10 @@ def _envelope(change: Change, command: SendCommand) -> wire.Command:
         replyto=broker_queue(policy.queue),
         replytoken=_token(change, command),
         **publishing.headers(
-            replace(lineage, causation=saga.id), key=change.business_key, attempt=job.attempts
+            replace(lineage, causation=saga.id),
+            key=change.business_key,
+            attempt=job.attempts,
+            at=saga.started + change.now,
         ),
     )
 

@@ -148,8 +148,10 @@ class Consumer:
         chosen = self._choose(ready)
         more = len(due) >= limit or len(chosen) < len(due)
         claimed, holder = [], secrets.token_urlsafe(9)
+        calls = any(subscription.routes[row.type].policy.external for row in chosen)
+        now = db.now(self._using) if calls else 0.0
         for row in chosen:
-            tries = handling.begin(row.tries, shared=len(chosen) > 1, now=time.time())
+            tries = handling.begin(row.tries, shared=len(chosen) > 1, now=now)
             updates.append(_leased(replace(row, tries=tries), holder, lease))
             row = replace(row, tries=tries, holder=holder)
             claimed.append(Handling(subscription, subscription.routes[row.type], row))

@@ -1,6 +1,5 @@
 """One attempt of a subscriber at one event."""
 
-import time
 from functools import partial
 from typing import Any
 
@@ -15,7 +14,7 @@ from orchestrator.messaging import publishing
 from orchestrator.messaging.context import MessageWork
 from orchestrator.running import failures
 from orchestrator.running.barrier import Barrier
-from orchestrator.store import inboxes
+from orchestrator.store import db, inboxes
 from orchestrator.store.transactions import Series
 from orchestrator.transport import wire
 
@@ -58,7 +57,7 @@ class Handling(MessageWork):
         if tries.spent is not None and self.route.on_refusal is not None:
             barrier.commit(partial(self._call, self.route.on_refusal, event, tries.spent))
             return o.Done()
-        if tries.doubt and self.policy.outlived(tries.key_used_at, time.time()):
+        if tries.doubt and self.policy.outlived(tries.key_used_at, db.now(self.subscription.db)):
             return o.Expired()
         try:
             if self.policy.external:

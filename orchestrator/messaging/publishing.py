@@ -1,5 +1,6 @@
 """Putting events into a database's outbox."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -18,12 +19,12 @@ from orchestrator.transport import wire
 from orchestrator.transport.chains import broker_queue
 
 
-def headers(lineage: Lineage, *, key: str, attempt: int) -> dict[str, Any]:
+def headers(lineage: Lineage, *, key: str, attempt: int, at: float) -> dict[str, Any]:
     """The attributes that events and commands both carry."""
     return {
         "specversion": "1.0",
         "subject": key,
-        "time": datetime.now(UTC),
+        "time": datetime.fromtimestamp(at, UTC),
         "datacontenttype": "application/json",
         "correlationid": lineage.correlation,
         "causationid": lineage.causation or None,
@@ -55,7 +56,7 @@ def draft(
         type=type,
         depth=lineage.depth + 1,
         data=msgspec.Raw(data),
-        **headers(lineage, key=key, attempt=attempt),
+        **headers(lineage, key=key, attempt=attempt, at=time.time()),
     )
     return Outgoing(type, key, event_id, db.as_json(envelope))
 

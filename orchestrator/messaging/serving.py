@@ -111,7 +111,7 @@ class Serving(MessageWork):
     def _call_out(self, own: barrier.Barrier, result: object) -> o.Outcome:
         """The call is noted before it is made, since no record can commit together with it."""
         key, using, origin = self.idempotency_key, self.using, self.envelope.replyto
-        if self._in_doubt(key) and self.policy.outlived(self._key_used_at(), time.time()):
+        if self._in_doubt(key) and self._key_has_expired():
             return o.GaveUp(EXPIRED)
         if not calls.begin(key, origin, using=using):
             return o.Unreached()  # a copy of this command is being carried out, and will reply
@@ -145,8 +145,9 @@ class Serving(MessageWork):
                 publishing.enqueue(self.outgoing, using=using)
         return done
 
-    def _key_used_at(self) -> float:
-        return (self.envelope.timestamp or time.time()) - (self.envelope.keyage or 0)
+    def _key_has_expired(self) -> bool:
+        now, command = db.now(self.using), self.envelope
+        return self.policy.outlived((command.timestamp or now) - (command.keyage or 0), now)
 
     def _reply_until_heard(self, done: o.Done) -> None:
         """Its undo has come and gone, so the saga will not ask again."""

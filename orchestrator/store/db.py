@@ -56,6 +56,11 @@ def fetch(
         return list(cursor.fetchall())
 
 
+def now(using: str | None = None) -> float:
+    """Unix time. A worker's own clock may be wrong by any amount."""
+    return float(fetch("SELECT extract(epoch FROM statement_timestamp())", using=using)[0][0])
+
+
 def transaction(using: str | None = None) -> Transaction:
     """One of the engine's own transactions."""
     return Transaction(

@@ -1,7 +1,6 @@
 """Clears the pending marks that services' rows still carry for sagas that have ended."""
 
 import logging
-import time
 from collections import Counter
 from typing import Any
 from uuid import UUID
@@ -62,7 +61,7 @@ def _clear(model: Any, field: PendingFor, *, dry_run: bool) -> int:
 
 def _orphans(marks: list[UUID]) -> list[UUID]:
     ends = homes.seconds_since_end([str(mark) for mark in marks])
-    recent = ids.first_id_at(time.time() - _UNKNOWN_SAGA_GRACE)
+    recent = ids.first_id_at(db.now() - _UNKNOWN_SAGA_GRACE)
     return [
         mark
         for mark in marks

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -38,6 +39,9 @@ def pytest_configure(config):
         )
     # Without cached byte code, each of the many child processes compiles the project anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # A shell's background job ignores Ctrl-C, and so would every program that a test interrupts.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     config.pluginmanager.register(parallel)
     try:
         if parallel.is_controller(config):

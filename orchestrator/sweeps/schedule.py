@@ -178,16 +178,11 @@ def reconcile(*, dry_run: bool, thorough: bool = True) -> Counter[str]:
     found = each_service_database(partial(messages.move_messages, dry_run=dry_run))
     if not options().coordinates:
         return found + each_service_database(messages.report)
-
-    def one_pass() -> Counter[str]:
-        here = recover(dry_run=dry_run)
-        if thorough:
-            here += tidy(dry_run=dry_run)
-            if not dry_run:
-                report()
-        return here
-
-    found = sum(homes.in_each(one_pass), Counter()) + found
+    found = sum(homes.in_each(partial(recover, dry_run=dry_run)), Counter[str]()) + found
+    if thorough:
+        found = sum(homes.in_each(partial(tidy, dry_run=dry_run)), found)
+        if not dry_run:
+            homes.in_each(report)
     if not sender.flush(timeout=10):
         found["unreachable_broker"] = 1
     return found

@@ -9,8 +9,8 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
-from pathlib import Path
 
+import psutil
 import psycopg
 import pytest
 import requests
@@ -51,9 +51,9 @@ def demo(*arguments, env=OWN_SERVERS):
 
 
 def processes_in(directory):
-    """Those that work under `directory`, where the system has /proc to tell."""
-    links = Path("/proc").glob("[0-9]*/cwd")
-    return [link for link in links if os.path.realpath(link).startswith(directory)]
+    """Those that work under `directory`."""
+    found = psutil.process_iter(["cwd"])
+    return [process for process in found if (process.info["cwd"] or "").startswith(directory)]
 
 
 def finish(*arguments, **options):

@@ -16,7 +16,7 @@ from orchestrator.authoring.definition import Definition
 from orchestrator.conf import options
 from orchestrator.core.plan import Guard
 from orchestrator.errors import DefinitionError
-from orchestrator.store import outbox
+from orchestrator.store import db, outbox
 from orchestrator.transport.chains import broker_queue
 
 _ROUTER_FIX = "Put 'orchestrator.routers.SagaRouter' first in DATABASE_ROUTERS."
@@ -202,7 +202,7 @@ def _check_database(alias: str, user: str, model_name: str) -> Iterator[checks.C
             hint=f"Add it, or use one of {', '.join(settings.DATABASES)}.",
             id="sagas.E003",
         )
-    elif connections[alias].vendor != "postgresql":
+    elif not db.is_postgres(alias):
         yield checks.Error(
             f"{user} names the database {alias!r}, which is not Postgres.",
             hint="Set its ENGINE to 'django.db.backends.postgresql'.",

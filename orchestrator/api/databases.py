@@ -32,7 +32,7 @@ def open_database(using: str | None, *, call: str, preferred: str | None) -> str
 def _known(using: str, call: str) -> str:
     if using not in connections:
         raise WrongTransaction(f"{call}(using={using!r}): DATABASES has no such alias.")
-    if connections[using].vendor != "postgresql":
+    if not db.is_postgres(using):
         raise WrongTransaction(f"{call}() cannot be part of {using!r}, which is not Postgres.")
     return using
 

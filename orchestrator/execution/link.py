@@ -165,8 +165,7 @@ class Link:
         if not self._wants_more():
             return []
         if 0 < (free := self.shift.room().free_calls) < options().concurrent_calls:
-            with suppress(*db.OUTAGES):
-                return self._take([], free)
+            return self._take([], free)
         return []
 
     def _park_if_idle(self) -> None:

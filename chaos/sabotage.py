@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.core import attempts
+from orchestrator.core import jobs
 
 # No record is ever found under its key again, and none is in another's way.
 REMOVE_BARRIER = """
@@ -18,9 +18,9 @@ REMOVE_BARRIER = """
 def remove_lease_check() -> None:
     """A job can then be claimed while another holds it, and anyone's report counts."""
     unheld = "replace({}, holder=None).ready"
-    _rewrite(attempts.claimable, "j.ready and", f"{unheld.format('j')} and")
-    _rewrite(attempts.claim, "not job.ready or", f"not {unheld.format('job')} or")
-    _rewrite(attempts.report, "job.holder == trigger.holder", "True")
+    _rewrite(jobs.claimable, "j.ready and", f"{unheld.format('j')} and")
+    _rewrite(jobs.claim, "not job.ready or", f"not {unheld.format('job')} or")
+    _rewrite(jobs.report, "job.holder == trigger.holder", "True")
 
 
 def _rewrite(function: Callable[..., Any], old: str, new: str) -> None:

@@ -9,6 +9,7 @@ from orchestrator.api.dead_letters import DeadLetter, dead_letters
 from orchestrator.api.erasing import erase
 from orchestrator.api.events import publish
 from orchestrator.api.flows import Flow
+from orchestrator.api.holds import Hold
 from orchestrator.api.pauses import pause, resume
 from orchestrator.api.run import Run
 from orchestrator.api.saga import Saga
@@ -51,6 +52,7 @@ __all__ = [
     "Failure",
     "Flow",
     "GiveUp",
+    "Hold",
     "InvalidInput",
     "ItemOutcome",
     "KeyConflict",

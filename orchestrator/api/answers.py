@@ -11,7 +11,7 @@ import msgspec
 from orchestrator.api import definitions
 from orchestrator.core.decide import decide
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import Mode, Op, Ref, State
+from orchestrator.core.state import Op, Ref, State
 from orchestrator.core.triggers import Notice, Resolve, Signal
 from orchestrator.errors import WrongStatus
 from orchestrator.execution import handover
@@ -31,6 +31,8 @@ def take_turn(seen: Saga, state: State, answer: Notice, *, using: str) -> None:
     # Read in the order in which a notice travels, so that one that moves meanwhile is not missed.
     outgoing = [] if using == seen.database else list(_in_outbox(seen, using))
     coming = [*notices.unapplied(seen.id), *outgoing]
+    if isinstance(answer, Resolve) and answer in coming:
+        return  # the same person says the same again, which does nothing
     saga = sagas.by_id(seen.id) or seen  # its start may be in the outbox too
     plan, soon = definitions.started_on(saga).plan, saga.state()
     for notice in coming:
@@ -43,12 +45,12 @@ def take_turn(seen: Saga, state: State, answer: Notice, *, using: str) -> None:
 
 
 def _asking(plan: Plan, state: State, answer: Notice) -> set[Ref]:
-    jobs = state.jobs.values()
     if isinstance(answer, Resolve):
-        return {job.ref for job in jobs if job.ref == answer.job and job.mode is Mode.PARKED}
+        return {h.job for h in state.holds if (h.job, h.number) == (answer.job, answer.hold)}
     assert isinstance(answer, Signal)
-    steps = {step.name for step in plan.waits.get(answer.name, ())}
-    return {job.ref for job in jobs if job.ref.step in steps and job.ref.op is Op.DO}
+    steps = plan.waits.get(answer.name, ())
+    refs = (Ref(step.name, generation=state.generation) for step in steps)
+    return set(filter(state.is_open, refs))
 
 
 def _in_outbox(saga: Saga, using: str) -> Iterator[Notice]:

@@ -22,7 +22,7 @@ def is_retired(saga: Saga, state: State) -> bool:
 
 def refuse_retired(saga: Saga, state: State) -> None:
     """Before a change that an ended saga refuses anyway: its class would be of no help."""
-    if is_retired(saga, state) and not state.jobs:
+    if is_retired(saga, state) and not (state.jobs or state.holds):
         raise WrongStatus(f"{saga.name} {saga.key!r} is {state.status}, and waits for nothing.")
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 
 from orchestrator.authoring.names import checked_name
 from orchestrator.conf import in_database
+from orchestrator.core import ledger
 from orchestrator.core.state import ENDED
 from orchestrator.errors import WrongStatus, WrongTransaction
 from orchestrator.store import census, db, erasure, homes, ids, outbox, retention, sagas
@@ -43,13 +44,14 @@ def _family(key: str) -> list[sagas.Saga]:
     ends = sagas.seconds_since_end([saga.id for saga in family])
     for saga in (saga for saga in family if ends[saga.id] is None):
         why = (
-            "has a late signal or an unfinished parent. Deal with that"
+            "has a late signal, an action in doubt or an unfinished parent. Wait until it is no "
+            "longer watched, or deal with that"
             if saga.status in ENDED
             else f"is {saga.status}. Let it end, or cancel it"
         )
         raise WrongStatus(f"{saga.name} {saga.key!r} {why}, and then erase it.")
     for saga in family:
-        if (ends[saga.id] or 0.0) < _LATE_SECONDS and saga.state().may_hear_late:
+        if (ends[saga.id] or 0.0) < _LATE_SECONDS and ledger.may_hear_late(saga.state()):
             raise WrongStatus(
                 f"{saga.name} {saga.key!r} has an action in doubt or refused by a callback, which "
                 "must still be undone if it reports a late success. Erase it a day after it has "

@@ -19,13 +19,19 @@ _ROUTINE = frozenset(
         "called",
         "signal_taken",
         "still_pending",
+        "committed",
+        "written_off",
+        "hold_closed",
+        "rewound",
+        "leftovers_kept",
+        "leftovers_dropped",
     }
 )
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Entry:
-    """One event. If it is about a job, `op` says which: "do", "undo", "late" or "prepare"."""
+    """One event. If it is about a job, `op` says which: do, check, undo, late or prepare."""
 
     seq: int
     at: datetime
@@ -82,7 +88,8 @@ def _method(job: Ref, shape: int) -> str | None:
     if definition is None or job.step not in definition.code:
         return None
     step = definition.code[job.step].step
-    return {Op.DO: step.name, Op.UNDO: step.undo_name, Op.LATE: step.late_name}.get(job.op)
+    names = {Op.CHECK: step.check_name, Op.UNDO: step.undo_name, Op.LATE: step.late_name}
+    return step.name if job.op is Op.DO else names.get(job.op)
 
 
 def timeline(found: list[Entry]) -> str:

@@ -8,8 +8,9 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
-from orchestrator.api import definitions, history, notifying, repairs, signals, waiting
+from orchestrator.api import definitions, history, holds, notifying, signals, waiting
 from orchestrator.api.databases import chosen_database
+from orchestrator.api.holds import Hold
 from orchestrator.api.reading import Reader, step_name
 from orchestrator.authoring import registry
 from orchestrator.authoring.codec import Json
@@ -18,8 +19,8 @@ from orchestrator.authoring.names import checked_text, signed
 from orchestrator.authoring.steps import Step
 from orchestrator.conf import in_database, options
 from orchestrator.core import triggers
-from orchestrator.core.state import ENDED, Failure, State, Status
-from orchestrator.errors import RunNotFound, WrongStatus, WrongTransaction
+from orchestrator.core.state import ENDED, Failure, Response, State, Status
+from orchestrator.errors import InvalidInput, RunNotFound, WrongStatus, WrongTransaction
 from orchestrator.execution import starts, upgrades
 from orchestrator.execution.results import ItemOutcome
 from orchestrator.store import db, homes, ids, sagas
@@ -53,6 +54,7 @@ class Run:
         self._saga = saga
         self._state = state or saga.state()
         self._started_in = started_in
+        self._answered: set[int] = set()  # the holds that this very object has answered
         self.name = saga.name
         self.key = key or saga.key
         in_outbox = started_in not in (None, saga.database)
@@ -188,6 +190,10 @@ class Run:
         """Signals that came when nothing waited for them, and that no handler has dealt with."""
         return signals.late_signals(self._saga, self._state)
 
+    def holds(self) -> list[Hold]:
+        """All that it needs a person for, whether or not that has stopped it."""
+        return holds.of(self._saga, self._state)
+
     @_at_home
     def children(self) -> list["Run"]:
         return [Run(saga) for saga in sagas.children_of(self._saga)]
@@ -266,8 +272,9 @@ class Run:
     def retry(self, reason: str = "", *, actor: str = "", using: str | None = None) -> None:
         """Give what stopped the saga for a person a new budget, and cut any backoff short."""
         self.refresh()
-        repairs.require_retryable(self._saga, self._state)
-        self._notify(triggers.Resume(*signed(reason, actor)), using, "retry")
+        numbers = holds.to_retry(self._saga, self._state)
+        self._notify(triggers.Retry(*signed(reason, actor), numbers), using, "retry")
+        self._answered.update(numbers)
 
     def pause(self, reason: str = "", *, actor: str = "", using: str | None = None) -> None:
         """Begin no further attempt in it or its children. Timers and deadlines run on."""
@@ -278,7 +285,7 @@ class Run:
 
     def resolve(
         self,
-        step: Step[R] | str,
+        step: Step[R] | str | Hold,
         *,
         done: bool,
         result: R | Json | None = None,
@@ -288,20 +295,36 @@ class Run:
         using: str | None = None,
     ) -> None:
         """Say whether the action or undo that stopped the saga has in fact been carried out."""
-        self.refresh()
-        verdict = repairs.resolution(self._saga, self._state, step_name(step), item, done, result)
-        self._notify(triggers.Resolve(*verdict, *signed(reason, actor)), using, "resolve")
+        seen = self._state
+        saga, state = self.refresh()._saga, self._state
+        if isinstance(step, Hold):
+            hold = holds.still_open(saga, state, step.job, step.number)
+        else:
+            hold = holds.find(saga, state, step_name(step), item)
+            # The caller went by this snapshot, unless they had already answered what it showed.
+            shown = holds.named(saga, seen, step_name(step), item) or hold
+            if shown.evidence != hold.evidence and shown.number not in self._answered:
+                holds.still_open(saga, state, shown.job, shown.number)
+        value = holds.stored_result(saga, state, hold, done, result)
+        answer = triggers.Resolve(hold.job, done, value, *signed(reason, actor), hold.number)
+        self._notify(answer, using, "resolve")
+        self._answered.add(hold.number)
 
     def dismiss(
         self,
-        late: signals.LateSignal,
+        late: signals.LateSignal | Hold,
         reason: str = "",
         *,
         actor: str = "",
         using: str | None = None,
     ) -> None:
-        """Say that a person has dealt with a late signal."""
-        notice = triggers.Resolve(late.job, True, None, *signed(reason, actor))
+        """Say that a person has dealt with a late signal, or with a hold that allows this."""
+        if isinstance(late, Hold) and Response.DISMISS not in late.answers:
+            raise InvalidInput(
+                f"A hold of the kind {late.kind} cannot be dismissed. Its answers: "
+                f"{', '.join(late.answers) or 'none for now'}."
+            )
+        notice = triggers.Resolve(late.job, True, None, *signed(reason, actor), late.number)
         self._notify(notice, using, "dismiss", refreshed=False)
 
     @property

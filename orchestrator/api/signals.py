@@ -13,7 +13,7 @@ from orchestrator.authoring.step_code import Code
 from orchestrator.authoring.steps import Step
 from orchestrator.authoring.waits import Answer
 from orchestrator.core.effects import signal_name
-from orchestrator.core.state import Failure, Mode, Op, Ref, State, bounded
+from orchestrator.core.state import Failure, HoldKind, Job, Mode, Op, Ref, State, bounded
 from orchestrator.core.triggers import Signal
 from orchestrator.errors import InvalidInput, WrongStatus
 from orchestrator.execution.results import Values
@@ -42,6 +42,7 @@ class LateSignal:
     payload: Any
     error: Failure | None
     job: Ref
+    number: int  # of its hold
 
 
 def signal(
@@ -124,17 +125,18 @@ def _movable(saga: Saga, state: State, wait: Named | None) -> str | None:
 
 
 def open_waits(saga: Saga, state: State) -> list[OpenWait]:
+    """One that has timed out and stopped the saga is still open to a signal."""
+    timed_out = [Job(hold.job) for hold in state.holds if hold.kind is HoldKind.FAILED]
     found = []
-    for job in state.jobs.values():
+    for job in (*state.jobs.values(), *timed_out):
         given = definitions.started_on(saga).code[job.ref.step].step.options
         called_back = job.mode is Mode.WAIT and given.get("external")
         if ("lasts" in given or called_back) and job.ref.op is Op.DO:
-            timed = job.until is not None and job.mode is not Mode.PARKED
             found.append(
                 OpenWait(
                     step=job.ref.step,
                     signal=given.get("signal"),
-                    until=saga.datetime_at(job.until or 0) if timed else None,
+                    until=None if job.until is None else saga.datetime_at(job.until),
                     choices=given.get("choices", ()),
                     permission=given.get("permission"),
                 )
@@ -143,17 +145,18 @@ def open_waits(saga: Saga, state: State) -> list[OpenWait]:
 
 
 def late_signals(saga: Saga, state: State) -> list[LateSignal]:
-    jobs = [job for job in state.jobs.values() if job.ref.op is Op.LATE and job.mode is Mode.PARKED]
-    stored = Values(saga.id).get([signal_name(job.ref.item) for job in jobs])
-    codes = (definitions.started_on(saga).code[job.ref.step] for job in jobs)
+    holds = [hold for hold in state.holds if hold.kind is HoldKind.LATE_SIGNAL]
+    stored = Values(saga.id).get([signal_name(hold.job.item) for hold in holds])
+    codes = (definitions.started_on(saga).code[hold.job.step] for hold in holds)
     return [
         LateSignal(
             name=code.step.options["signal"],
             payload=code.item.load(text),
-            error=job.error,
-            job=job.ref,
+            error=hold.error,
+            job=hold.job,
+            number=hold.number,
         )
-        for job, code, text in zip(jobs, codes, stored, strict=True)
+        for hold, code, text in zip(holds, codes, stored, strict=True)
     ]
 
 

@@ -1,6 +1,7 @@
 """Reading the types of inputs, items and results from a saga's annotations."""
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import reduce
 from operator import or_
@@ -43,6 +44,11 @@ def of(method: Callable[..., Any] | None, which: str | int) -> Any:
         return Any
     name = parameters(method)[which] if isinstance(which, int) else which
     return get_type_hints(method, include_extras=True).get(name, Any)
+
+
+def returns_bool(method: object) -> bool:
+    """By its return annotation alone, since its parameters' types may not be importable."""
+    return "bool" in re.split(r"\W+", str(getattr(method, "__annotations__", {}).get("return")))
 
 
 def input_type(saga: type) -> Any:

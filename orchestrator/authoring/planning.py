@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import Any
 
+from orchestrator.authoring import hints
 from orchestrator.authoring.options import names_medium
 from orchestrator.authoring.ordering import named_in, needed_by, ordered_steps
 from orchestrator.authoring.steps import Step
@@ -103,7 +104,12 @@ def _plan_step(
     elif "child" in given and kind is Kind.COMPENSABLE:
         undo = Policy(queue=policy.queue)
     poll = given.get("poll")
-    checked = step.check_name or (kind is Kind.PIVOT and policy.remote)
+    # Any other undo of a remote action is not behind its participant's barrier.
+    undone_there = undo is not None and policy.remote is not None and undo.remote == policy.remote
+    must_know = kind is Kind.PIVOT or (undo is not None and not undone_there)
+    checked = step.check_name or (policy.remote and must_know)
+    looks = undo is not None and undo.calls
+    answers = looks and hints.returns_bool(getattr(saga, step.undo_name or "", None))
     return StepPlan(
         name=step.name,
         kind=kind,
@@ -112,6 +118,7 @@ def _plan_step(
         undo=undo,
         undo_after=tuple(other.name for other in undoing["after"]) if "after" in undoing else None,
         undo_refused=undoing.get("on_refusal", False),
+        undo_answers=undone_there or answers,
         late=_policy(shared | step.late_options, PERSISTENT, ()) if step.late_name else None,
         acts=acts or "lasts" in given,
         conditional="when" in given,

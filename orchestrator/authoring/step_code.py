@@ -34,7 +34,8 @@ class Code:
     limits: dict[str, Limit]
 
     def method(self, op: Op) -> Method | None:
-        return self.step.action if op is Op.DO else self.undo if op is Op.UNDO else self.late
+        """A remote check sends its action's command, as a question."""
+        return self.undo if op is Op.UNDO else self.late if op is Op.LATE else self.step.action
 
     @property
     def has_result(self) -> bool:

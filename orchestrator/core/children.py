@@ -1,71 +1,164 @@
-"""Child sagas, from the parent's side and from the child's."""
+"""Child sagas, from the parent's side and from the child's.
+
+A child is a step whose evidence comes from its own ledger.
+"""
+
+from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from orchestrator.core import endings
 from orchestrator.core import events as e
+from orchestrator.core import evidence, ledger
 from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
-from orchestrator.core.effects import NotifyChild, NotifyParent, StartChild, payload_name
+from orchestrator.core.effects import (
+    CopyPayloads,
+    Notify,
+    NotifyChild,
+    NotifyChildren,
+    StartChild,
+    payload_name,
+    signal_name,
+)
 from orchestrator.core.outcomes import Spawn
-from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Ref, Status
+from orchestrator.core.plan import Kind
+from orchestrator.core.state import Evidence, Failure, Job, Leftovers, Mode, Parent, Ref
 
 
 def start(decision: Decision, job: Job, spawn: Spawn) -> None:
     state, ref = decision.state, job.ref
-    if state.failure is not None or state.interruption is not None:
-        decision.emit(e.Withdrawn(ref, Effect.NONE))
-        if state.interruption is not None:
-            decision.turn(state.interruption)
-        return
     decision.emit(e.ChildStarted(ref, spawn.child))
     decision.keep(ref, f'"{spawn.child}"')
     key = f"{state.id}:{ref.id}" + (f"#{job.seals}" if job.seals else "")
-    decision.effects.append(StartChild(ref, spawn.child, key, spawn.input, job.seals))
+    # After a restart the list of items may differ, so an item's child is known by its input.
+    by_input = decision.plan.by_name[ref.step].fans_out
+    fingerprint = blake2b(spawn.input.encode(), digest_size=8).hexdigest() if by_input else ""
+    parent = Parent(state.id, state.stored(ref), job.seals, fingerprint=fingerprint)
+    decision.effects.append(StartChild(parent, ref.step, spawn.child, key, spawn.input))
+    same = (x for x in state.leftovers if (x.step, x.fingerprint) == (ref.step, fingerprint))
+    if (left := next(same, None)) is not None:
+        numbers = tuple(signal.number for signal in left.signals)
+        decision.emit(e.LeftoversDropped(left.child))
+        decision.effects += [
+            CopyPayloads(left.child, spawn.child, tuple(map(signal_name, numbers))),
+            Notify(spawn.child, t.Inherit(left)),
+            Notify(left.child, t.Replace(numbers)),
+        ]
 
 
 def recall(decision: Decision, job: Job, cause: Failure) -> None:
     """Cancel a running child. If it completes all the same, it is undone in its turn."""
     if not job.recalled:
         decision.emit(e.ChildRecalled(job.ref))
-        _notify_child(decision, job.ref, t.Cancel(f"its parent is being undone ({cause.code})"))
+        why = f"its parent is being undone ({cause.code})"
+        _notify_child(decision, job.ref, t.Recall(Failure("cancelled", why, restart=cause.restart)))
 
 
 def undo(decision: Decision, ref: Ref) -> None:
-    assert decision.state.failure is not None
     decision.emit(e.Waiting(ref))
-    cause = replace(decision.state.failure, traceback="", restart=False)
-    _notify_child(decision, ref, t.Unwind(cause))
+    _notify_child(decision, ref, _unwinding(decision))
 
 
-def take_ending(decision: Decision, ended: t.ChildEnded) -> None:
-    # The child knows its step by the name that it had before any upgrade of the parent.
-    jobs, job = decision.state.jobs, decision.state.current(ended.job)
-    action, undoing = jobs.get(job.id), replace(job, op=Op.UNDO)
-    if action is not None and action.mode is Mode.WAIT and action.seals == ended.seals:
-        if ended.failure is None:
-            decision.emit(e.Succeeded(action.ref))
+def close_leftovers(decision: Decision) -> None:
+    """No further try will come for the children that were undone only for one."""
+    for left in decision.state.leftovers:
+        decision.emit(e.LeftoversDropped(left.child))
+        if decision.lost_cause:
+            decision.effects.append(Notify(left.child, _unwinding(decision)))
         else:
-            endings.fail(
-                decision, action.ref, decision.locate(action.ref, ended.failure), Effect.REFUSED
-            )
-    elif ended.failure is not None and undoing.id in jobs:
-        decision.emit(e.Succeeded(undoing))
+            _replace(decision, left)
 
 
-def unwind(decision: Decision, trigger: t.Unwind) -> None:
-    if decision.state.status is Status.COMPENSATED:
-        tell_parent(decision)
-    elif not decision.past_pivot:
-        decision.turn(trigger.cause)
+def _replace(decision: Decision, left: Leftovers) -> None:
+    decision.effects.append(Notify(left.child, t.Replace()))
+    for below in left.below:
+        _replace(decision, below)
 
 
-def tell_parent(decision: Decision) -> None:
-    state = decision.state
-    if state.parent is not None:
-        notice = t.ChildEnded(state.parent.job, state.failure, state.parent.seals)
-        decision.effects.append(NotifyParent(state.parent.id, notice))
+def _unwinding(decision: Decision) -> t.Unwind:
+    assert decision.state.failure is not None
+    return t.Unwind(replace(decision.state.failure, traceback=""))
 
 
 def _notify_child(decision: Decision, ref: Ref, notice: t.Notice) -> None:
     decision.effects.append(NotifyChild(payload_name(decision.state, ref, "result"), notice))
+
+
+def take_ending(decision: Decision, ended: t.ChildEnded) -> None:
+    # The child knows its step by the name that it had before any upgrade of the parent.
+    state, ref = decision.state, decision.state.current(ended.job)
+    if _is_running(decision, ref, ended.seals) and ended.failure is None:
+        decision.emit(e.Succeeded(ref))
+    elif ended.failure is None:
+        return
+    elif _is_running(decision, ref, ended.seals):
+        # A child's own pivot rules have settled whether the point of no return was passed.
+        doubt = ended.doubt and decision.plan.by_name[ref.step].kind is not Kind.PIVOT
+        said = Evidence.PERHAPS if doubt else Evidence.REFUSED
+        evidence.fail(decision, ref, decision.locate(ref, ended.failure), said)
+    elif ref.undo().id in state.jobs:
+        decision.emit(e.Succeeded(ref.undo()))
+    else:
+        return
+    if ended.leftovers is not None:
+        decision.emit(e.LeftoversKept(replace(ended.leftovers, step=ref.step)))
+
+
+def take_late_success(decision: Decision, late: t.ChildSucceededLate) -> None:
+    """One that comes while the child is still running is part of its ending."""
+    state, ref = decision.state, decision.state.current(late.job)
+    if ref.step not in decision.plan.by_name or _is_running(decision, ref, late.seals):
+        return
+    if not (ledger.is_undoing(state, ref) and state.record(ref).stands):
+        evidence.contradict(decision, ref)
+
+
+def _is_running(decision: Decision, ref: Ref, seals: int) -> bool:
+    job = decision.state.jobs.get(ref.id)
+    return job is not None and job.mode is Mode.WAIT and job.seals == seals
+
+
+def unwind(decision: Decision, trigger: t.Unwind) -> None:
+    if not decision.state.committed:
+        decision.turn(trigger.cause, recalled=trigger.cause.restart)
+
+
+def tell_of_halt(decision: Decision) -> None:
+    """A halt goes up to the root, and from each saga that it reaches down to all its children."""
+    before, state = decision.before, decision.state
+    if state.parent is not None and state.halts != before.halts:
+        notice = t.ChildHalts(state.parent.job, state.id, state.halts)
+        decision.effects.append(Notify(state.parent.id, notice))
+    if state.halted != before.halted and decision.plan.has_children:
+        decision.effects.append(NotifyChildren(t.Halt(state.halted)))
+
+
+def tell_of_ending(decision: Decision) -> None:
+    state = decision.state
+    if (parent := state.parent) is None:
+        return
+    doubt = state.failure is not None and any(
+        action.in_doubt or action.late or action.evidence is Evidence.UNSTORED
+        for action in ledger.actions(state)
+        if evidence.outlives_undoing(decision.plan.by_name[action.ref.step])
+    )
+    leftovers = _leftovers(decision, parent) if state.recalled else None
+    notice = t.ChildEnded(parent.job, state.failure, parent.seals, doubt, leftovers)
+    decision.effects.append(Notify(parent.id, notice))
+
+
+def _leftovers(decision: Decision, parent: Parent) -> Leftovers | None:
+    """None if it has no waits or undo-only steps, here or below, that its successor could miss."""
+    state = decision.state
+    if not (decision.plan.waits or state.passed_before or state.leftovers):
+        return None
+    return Leftovers(
+        child=state.id,
+        step=parent.job.step,
+        fingerprint=parent.fingerprint,
+        signals=tuple(signal for signal in state.held_signals if signal.answers is None),
+        signal_count=state.signal_count,
+        signal_ids=state.signal_ids,
+        passed=state.passed_before,
+        below=state.leftovers,
+    )

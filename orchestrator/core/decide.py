@@ -1,13 +1,13 @@
-"""The one entry to the state machine."""
+"""The one entry to the state machine. A trigger adds facts, and `reconcile` does the rest."""
 
 from orchestrator.core import (
-    attempts,
     children,
     flows,
     interventions,
+    jobs,
     locking,
-    progress,
     replies,
+    turning,
     upgrades,
     waits,
 )
@@ -15,6 +15,7 @@ from orchestrator.core import events as e
 from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
 from orchestrator.core.plan import Plan
+from orchestrator.core.reconcile import reconcile
 from orchestrator.core.state import State
 
 
@@ -32,39 +33,51 @@ def decide(plan: Plan, state: State, trigger: t.Trigger, now: float) -> Decision
     match trigger:
         case t.Claim():
             # No attempt may start on the strength of a deadline that has not been looked at.
-            if state.wake_at is not None and state.wake_at <= now:
-                progress.advance(decision)
-            attempts.claim(decision, trigger)
+            if (wake_at := state.wake_at) is not None and wake_at <= now:
+                reconcile(decision)
+            jobs.claim(decision, trigger)
             return decision
         case t.Report():
-            attempts.report(decision, trigger)
+            jobs.report(decision, trigger)
         case t.Reply():
             replies.take(decision, trigger)
-        case t.Hold():
-            attempts.hold(decision, trigger)
+        case t.WaitAtGate():
+            jobs.wait_at_gate(decision, trigger)
         case t.Call():
-            attempts.call(decision, trigger)
+            jobs.call(decision, trigger)
         case t.Signal():
             waits.receive(decision, trigger)
-        case t.Extend():
-            interventions.extend(decision, trigger)
         case t.ChildEnded():
             children.take_ending(decision, trigger)
+        case t.ChildSucceededLate():
+            children.take_late_success(decision, trigger)
+        case t.ChildHalts(job, child, halts):
+            decision.emit(e.ChildHalted(state.current(job), child, halts))
+        case t.Halt(halted):
+            decision.emit(e.ParentHalted(halted))
+        case t.Recall(cause):
+            turning.interrupt(decision, cause)
         case t.Unwind():
             children.unwind(decision, trigger)
-        case t.Upgrade():
-            upgrades.upgrade(decision, trigger)
-        case t.Cancel():
-            interventions.cancel(decision, trigger)
-        case t.Resume():
-            interventions.resume(decision, trigger)
-        case t.Pause():
-            interventions.pause(decision, trigger)
-        case t.Resolve():
-            interventions.resolve(decision, trigger)
+        case t.Inherit(leftovers):
+            decision.emit(e.Inherited(leftovers))
+        case t.Replace(signals):
+            decision.emit(e.Replaced(signals))
         case t.GrantLocks() | t.DenyLocks():
             locking.answer(decision, trigger)
         case t.LoseLocks():
             locking.lose(decision, trigger)
-    progress.advance(decision)
+        case t.Cancel():
+            interventions.cancel(decision, trigger)
+        case t.Extend():
+            interventions.extend(decision, trigger)
+        case t.Pause():
+            interventions.pause(decision, trigger)
+        case t.Retry():
+            interventions.retry(decision, trigger)
+        case t.Resolve():
+            interventions.resolve(decision, trigger)
+        case t.Upgrade():
+            upgrades.upgrade(decision, trigger)
+    reconcile(decision)
     return decision

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from orchestrator.core.state import Failure, Job, Ref, State, Value
+from orchestrator.core.state import Failure, Job, Parent, Ref, State, Value
 from orchestrator.core.triggers import Notice
 
 
@@ -24,15 +24,26 @@ class StopWaitingForLocks(Value, frozen=True):
 
 
 class FreeLocks(Value, frozen=True):
-    pass
+    """A child's pass to its parent."""
 
 
 class StartChild(Value, frozen=True):
-    job: Ref
+    parent: Parent  # the runtime adds the business key
+    step: str
     child: str
     key: str
     input: str
-    seals: int
+
+
+class CopyPayloads(Value, frozen=True):
+    source: str
+    target: str
+    names: tuple[str, ...]
+
+
+class Notify(Value, frozen=True):
+    saga: str
+    notice: Notice
 
 
 class NotifyChild(Value, frozen=True):
@@ -40,8 +51,9 @@ class NotifyChild(Value, frozen=True):
     notice: Notice
 
 
-class NotifyParent(Value, frozen=True):
-    parent: str
+class NotifyChildren(Value, frozen=True):
+    """All that it has ever started."""
+
     notice: Notice
 
 
@@ -89,8 +101,10 @@ SideEffect = (
     | StopWaitingForLocks
     | FreeLocks
     | StartChild
+    | CopyPayloads
+    | Notify
     | NotifyChild
-    | NotifyParent
+    | NotifyChildren
     | LeaveGates
     | StirGates
 )

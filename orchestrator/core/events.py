@@ -1,15 +1,17 @@
 """The facts that make up a saga's history. They hold no inputs or results."""
 
 from orchestrator.core.state import (
-    Effect,
+    Evidence,
     Failure,
+    Hold,
+    Leftovers,
     Lineage,
     Mode,
     Parent,
     Ref,
+    Response,
     Status,
     Value,
-    Verdict,
 )
 
 
@@ -48,6 +50,7 @@ class AttemptStarted(Tagged, frozen=True):
     probe: bool = False
     at: float = 0.0  # only for an external job
     crowded: bool = False
+    blind: bool = False
 
 
 class CommandSent(Tagged, frozen=True):
@@ -108,52 +111,97 @@ class Rescheduled(Tagged, frozen=True):
 
 
 class FoundNothing(Tagged, frozen=True):
-    """An undo or check saw no trace of an action in doubt. It looks again at `ready_at`."""
+    """An undo or check surely saw no trace of its action."""
 
     job: Ref
-    ready_at: float
 
 
 class Succeeded(Tagged, frozen=True):
     job: Ref
-    verdict: Verdict | None = None
+    blind: bool = False  # an undo whose answer does not show whether it reversed the action
+
+
+class SucceededLate(Tagged, frozen=True):
+    """It succeeded after the saga or a person had concluded otherwise."""
+
+    job: Ref
+    evidence: Evidence = Evidence.CONFIRMED
+    blind: bool = False
 
 
 class Failed(Tagged, frozen=True):
     job: Ref
     error: Failure
-    effect: Effect
-    revocable: bool = False
+    evidence: Evidence
+    at: float
+    sealed: bool = False  # its idempotency record is closed, so further attempts need a new one
 
 
 class Withdrawn(Tagged, frozen=True):
     job: Ref
-    effect: Effect
+    evidence: Evidence = Evidence.UNSENT
+    at: float = 0.0
 
 
-class SucceededLate(Tagged, frozen=True):
+class Contradicted(Tagged, frozen=True):
+    """An action that a person gave as done was refused, or a failed child has had an effect."""
+
     job: Ref
 
 
-class Parked(Tagged, frozen=True):
+class WrittenOff(Tagged, frozen=True):
+    """The saga goes on, forward or back, taking the action as failed."""
+
     job: Ref
-    error: Failure
-    sealed: bool = False  # its idempotency record is closed, so further attempts need a new one
+
+
+class Counted(Tagged, frozen=True):
+    """A late success came before anything had relied on its failure."""
+
+    job: Ref
+
+
+class Questioned(Tagged, frozen=True):
+    """Whether these remedies wait for a person, since their step has succeeded after all."""
+
+    remedies: tuple[str, ...]
+    questioned: bool = True
+
+
+class HoldOpened(Tagged, frozen=True):
+    hold: Hold
+
+    @property
+    def job(self) -> Ref:
+        return self.hold.job
+
+
+class HoldClosed(Tagged, frozen=True):
+    job: Ref
+    number: int
+
+
+class Answered(Tagged, frozen=True):
+    """A person's word on a key."""
+
+    job: Ref
+    word: Response
+
+
+class Acknowledged(Tagged, frozen=True):
+    """A person has put right what late evidence contradicted."""
+
+    job: Ref
 
 
 class Resumed(Tagged, frozen=True):
+    """It runs again under the same key, with a new budget."""
+
     job: Ref
+    queue: str
     ready_at: float
     until: float | None = None
     vouched: bool = False  # a person says that no attempt so far had an effect
-
-
-class Strayed(Tagged, frozen=True):
-    """An action succeeded after the saga had acted on its failure in a way that it cannot undo."""
-
-    job: Ref
-    error: Failure
-    remedies: tuple[str, ...] = ()  # those for its step that have begun
 
 
 class StillPending(Tagged, frozen=True):
@@ -224,10 +272,43 @@ class ChildRecalled(Tagged, frozen=True):
     job: Ref
 
 
+class ChildHalted(Tagged, frozen=True):
+    """A child has begun, or ceased, to halt the family."""
+
+    started_by: Ref
+    child: str
+    halted: bool
+
+
+class ParentHalted(Tagged, frozen=True):
+    halted: bool
+
+
+class LeftoversKept(Tagged, frozen=True):
+    leftovers: Leftovers
+
+
+class LeftoversDropped(Tagged, frozen=True):
+    child: str
+
+
+class Inherited(Tagged, frozen=True):
+    leftovers: Leftovers
+
+
+class Replaced(Tagged, frozen=True):
+    signals: tuple[int, ...] = ()  # those that its successor has taken over
+
+
+class Rewound(Tagged, frozen=True):
+    """What this try leaves for the next."""
+
+    waits: tuple[str, ...] = ()  # those that give their signals back
+    passed: tuple[str, ...] = ()  # the undo-only steps that any try has come to
+
+
 class StartedOver(Tagged, frozen=True):
     not_before: float
-    rewound: tuple[str, ...] = ()  # the waits whose signals are held for the next generation
-    passed: tuple[str, ...] = ()  # the undo-only steps that any generation has come to
 
 
 class Upgraded(Tagged, frozen=True):
@@ -250,7 +331,7 @@ class Skipped(Tagged, frozen=True):
 
 
 class Curtailed(Tagged, frozen=True):
-    """The items of a step that have not begun never will."""
+    """The items of a declined remedy that have not begun never will."""
 
     step: str
 
@@ -290,6 +371,11 @@ class Turned(Tagged, frozen=True):
     """The saga began to compensate."""
 
     cause: Failure
+    recalled: bool = False
+
+
+class Committed(Tagged, frozen=True):
+    """The saga has passed its pivot."""
 
 
 class Intervened(Tagged, frozen=True):
@@ -320,9 +406,15 @@ Event = (
     | Failed
     | Withdrawn
     | SucceededLate
-    | Parked
+    | Contradicted
+    | WrittenOff
+    | Counted
+    | Questioned
+    | HoldOpened
+    | HoldClosed
+    | Answered
+    | Acknowledged
     | Resumed
-    | Strayed
     | StillPending
     | Held
     | Called
@@ -335,6 +427,13 @@ Event = (
     | Extended
     | ChildStarted
     | ChildRecalled
+    | ChildHalted
+    | ParentHalted
+    | LeftoversKept
+    | LeftoversDropped
+    | Inherited
+    | Replaced
+    | Rewound
     | StartedOver
     | Upgraded
     | Prepared
@@ -347,6 +446,7 @@ Event = (
     | Interrupted
     | TooLate
     | Turned
+    | Committed
     | Intervened
     | StatusChanged
 )

@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from orchestrator.core import outcomes as o
-from orchestrator.core.attempts import EXPIRED, FORGIVEN_DISRUPTIONS, LOST
 from orchestrator.core.plan import Policy
 from orchestrator.core.state import Failure, Value
+from orchestrator.core.tries import EXPIRED, FORGIVEN_DISRUPTIONS, LOST
 
 
 class Tries(Value, frozen=True):

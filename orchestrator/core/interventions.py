@@ -1,12 +1,29 @@
 """What callers and operators can do to a saga."""
 
-from orchestrator.core import attempts, endings, turning, waits
 from orchestrator.core import events as e
+from orchestrator.core import evidence, holds, ledger, turning, waits
 from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
-from orchestrator.core.outcomes import Done
-from orchestrator.core.plan import Kind, Plan
-from orchestrator.core.state import ENDED, Effect, Failure, Job, Mode, Op, Ref, State, bounded
+from orchestrator.core.plan import Kind
+from orchestrator.core.state import (
+    ENDED,
+    Failure,
+    Hold,
+    HoldKind,
+    Job,
+    Op,
+    Ref,
+    Response,
+    State,
+    bounded,
+)
+
+_DEEDS = {
+    Response.DONE: "resolve {} as done",
+    Response.NOT_DONE: "resolve {} as not done",
+    Response.DECLINE: "decline {}",
+    Response.DISMISS: "dismiss {}",
+}
 
 
 def cancel(decision: Decision, trigger: t.Cancel) -> None:
@@ -37,77 +54,83 @@ def pause(decision: Decision, trigger: t.Pause) -> None:
     decision.set_paused(trigger.paused)
 
 
-def resume(decision: Decision, trigger: t.Resume) -> None:
-    parked, resting = retryable(decision.plan, decision.state, decision.now)
-    if parked or resting:
+def retry(decision: Decision, trigger: t.Retry) -> None:
+    state, now = decision.state, decision.now
+    named = [hold for hold in retryable(state, now) if hold.number in trigger.holds]
+    resting = backing_off(state, now) if named or not trigger.holds else []
+    if named or resting:
         decision.emit(e.Intervened("retry", trigger.reason, trigger.actor))
-        for job in parked:
-            _resume(decision, job)
-        for job in resting:
-            decision.emit(e.Hurried(job.ref, decision.now))
+    for hold in named:
+        holds.close(decision, hold)
+        if hold.kind is HoldKind.HELD_BACK:
+            decision.emit(e.Questioned((hold.job.step,), False))
+        else:
+            _run_again(decision, hold.job)
+    for job in resting:
+        decision.emit(e.Hurried(job.ref, now))
 
 
-def retryable(plan: Plan, state: State, now: float) -> tuple[list[Job], list[Job]]:
-    """The jobs that a retry gives a new budget, and those whose backoff it cuts short."""
-    jobs = state.jobs.values()
-    if any(job.stray for job in jobs):
-        return [], []  # running it again would not put it right: it must be resolved first
-    parked = [job for job in jobs if can_run_again(plan, job, now)]
-    return parked, [job for job in jobs if is_backing_off(job, now)]
+def retryable(state: State, now: float) -> list[Hold]:
+    return [hold for hold in state.holds if Response.RETRY in holds.answers(state, hold, now)]
 
 
-def can_run_again(plan: Plan, job: Job, now: float) -> bool:
-    """Whether a retry gives this job a new budget. A pivot with an expired key is checked."""
-    step = plan.by_name[job.ref.step]
-    if job.mode is not Mode.PARKED or (job.ref.op is Op.LATE and step.late is None):
-        return False
-    if job.came_late:
-        return False  # an undo would run under a new key, though the first may have done the work
-    return not attempts.key_expired(plan, job, now) or (job.ref.op is Op.DO and bool(step.check))
-
-
-def is_backing_off(job: Job, now: float) -> bool:
-    """The settling period before a second look is there for safety, so it does not count."""
-    return job.ready and job.ready_at > now and not (job.second_look and not job.attempts)
+def backing_off(state: State, now: float) -> list[Job]:
+    """The pause before a look is there for safety, so it does not count."""
+    return [j for j in state.jobs.values() if j.ready and j.ready_at > now and j.executions]
 
 
 def resolve(decision: Decision, trigger: t.Resolve) -> None:
-    ref = trigger.job
-    job = decision.state.jobs.get(ref.id)
-    if job is None or job.mode is not Mode.PARKED or ref.op is Op.PREPARE:
+    state, ref = decision.state, trigger.job
+    hold = next((h for h in state.holds if (h.number, h.job) == (trigger.hold, ref)), None)
+    if hold is None or (word := response(state, hold, trigger.done, decision.now)) is None:
         return
-    what = f"undo of {ref.step}" if ref.op is Op.UNDO else ref.step
-    action = f"resolve {what} as {'done' if trigger.done else 'not done'}"
-    decision.emit(e.Intervened(action, trigger.reason, trigger.actor))
+    what = {Op.UNDO: "undo of ", Op.LATE: "late signal for "}.get(ref.op, "") + ref.step
+    decision.emit(e.Intervened(_DEEDS[word].format(what), trigger.reason, trigger.actor))
+    holds.close(decision, hold)
+    if word is Response.DECLINE:
+        _decline(decision, ref)
+    elif word is Response.DISMISS and hold.kind is HoldKind.LATE_SUCCESS:
+        decision.emit(e.Acknowledged(ref))
+        if ref.op is Op.UNDO:  # the person has seen to the action, so no other key is to
+            decision.emit(e.Answered(ledger.undo_keys(state, ref.action)[-1].ref, word))
+    elif word is Response.NOT_DONE and _goes_on_under_its_key(decision, hold):
+        _run_again(decision, ref, vouched=True)
+    else:
+        decision.emit(e.Answered(ref, word))
+        decision.keep(ref, trigger.value if word is Response.DONE and ref.op is Op.DO else None)
+
+
+def response(state: State, hold: Hold, done: bool, now: float) -> Response | None:
+    """What "done" or "not done" means for this hold, if it may be said."""
+    fitting = (Response.DONE, Response.DECLINE, Response.DISMISS) if done else (Response.NOT_DONE,)
+    return next((word for word in holds.answers(state, hold, now) if word in fitting), None)
+
+
+def _goes_on_under_its_key(decision: Decision, hold: Hold) -> bool:
+    """Up to the pivot, an action that is not done has failed."""
+    stuck = hold.kind in (HoldKind.FAILED, HoldKind.IN_DOUBT)
+    step = decision.plan.by_name[hold.job.step]
+    return stuck and (hold.job.op is Op.UNDO or step.kind is Kind.RETRIABLE)
+
+
+def _decline(decision: Decision, ref: Ref) -> None:
+    """Whoever declines the last item that was held back does not want the rest either."""
+    state = decision.state
+    if state.is_open(ref):
+        decision.emit(e.Answered(ref, Response.DECLINE))
+    rest = holds.unfinished(state, ref.step)
+    if rest and not state.is_open(rest[0]):
+        if job := state.jobs.get(Ref(ref.step, Op.PREPARE, 0, ref.generation).id):
+            evidence.drop(decision, job)
+        decision.emit(e.Curtailed(ref.step))
+
+
+def _run_again(decision: Decision, ref: Ref, *, vouched: bool = False) -> None:
     step = decision.plan.by_name[ref.step]
-    if job.stray:
-        # The person has dealt with the stray effect. What the saga did meanwhile stands.
-        decision.emit(e.Withdrawn(ref, Effect.APPLIED))
-        if decision.state.failure is not None:
-            resume(decision, t.Resume(trigger.reason, trigger.actor))
-    elif trigger.done and step.wait and ref.op is Op.DO:
-        decision.emit(e.TimedOut(ref))
-        decision.keep(ref, trigger.value)
-    elif trigger.done:
-        if ref.op is Op.DO:
-            turning.decline_remedy(decision, job)
-        endings.succeed(decision, ref, Done(trigger.value, found=True))
-    elif step.kind is Kind.PIVOT and ref.op is Op.DO:
-        assert job.error is not None
-        endings.fail(decision, ref, job.error, Effect.FAILED)
-    else:
-        _resume(decision, job, vouched=True)
-
-
-def _resume(decision: Decision, job: Job, *, vouched: bool = False) -> None:
-    ref, step = job.ref, decision.plan.by_name[job.ref.step]
-    if ref.op is Op.LATE and step.late is None:
-        return
-    if ref.op is Op.DO and step.wait:
-        until = waits.fresh_deadline(decision, step.name, step.wait)
-        to_judge = decision.state.steps[ref.step].signals
-        decision.emit(e.Resumed(ref, decision.now, until) if to_judge else e.Waiting(ref, until))
-    else:
-        polled = ref.op is Op.DO and step.poll
-        until = decision.now + polled[1] if polled else None
-        decision.emit(e.Resumed(ref, decision.now, until, vouched))
+    until = decision.now + step.poll[1] if step.poll and ref.op is Op.DO else None
+    wait = step.wait if ref.op is Op.DO else None
+    if wait is not None:
+        until = waits.fresh_deadline(decision, step.name, wait)
+    decision.resume(ref, until, vouched=vouched)
+    if wait is not None and not decision.state.steps[ref.step].signals:
+        decision.emit(e.Waiting(ref, until))

@@ -1,12 +1,10 @@
 """How a saga takes the answers about its locks."""
 
-from msgspec.structs import replace
-
 from orchestrator.core import events as e
+from orchestrator.core import evidence, turning
 from orchestrator.core import triggers as t
-from orchestrator.core import turning
 from orchestrator.core.decision import Decision
-from orchestrator.core.state import Failure, Op, Phase, Ref
+from orchestrator.core.state import Evidence, Failure, Op, Phase, Ref
 
 
 def answer(decision: Decision, trigger: t.GrantLocks | t.DenyLocks) -> None:
@@ -18,14 +16,9 @@ def answer(decision: Decision, trigger: t.GrantLocks | t.DenyLocks) -> None:
     if isinstance(trigger, t.GrantLocks):
         decision.emit(e.LocksTaken(trigger.step, trigger.tokens))
         return
-    error = replace(trigger.error, step=trigger.step)
-    if decision.past_pivot:
-        # An operator's retry prepares the step again, which asks for the locks again.
-        ref = Ref(trigger.step, Op.PREPARE, 0, state.generation)
-        decision.queue(ref)
-        decision.emit(e.Parked(ref, error))
-    else:
-        decision.turn(error)
+    # It counts as a failed preparation, so an operator's retry asks for the locks again.
+    decision.queue(ref := Ref(trigger.step, Op.PREPARE, 0, state.generation))
+    evidence.fail(decision, ref, decision.locate(ref, trigger.error), Evidence.REFUSED)
 
 
 def lose(decision: Decision, trigger: t.LoseLocks) -> None:

@@ -83,6 +83,7 @@ class StepPlan:
     undo: Policy | None = None
     undo_after: tuple[str, ...] | None = None
     undo_refused: bool = False
+    undo_answers: bool = False  # it is declared to say whether it found the action's effect
     late: Policy | None = None
     acts: bool = True
     conditional: bool = False
@@ -91,7 +92,7 @@ class StepPlan:
     partial: bool = False
     takes_locks: bool = False
     waits_for_locks: bool = True
-    check: Retry | None = None  # the budget of the author's check, if there is one
+    check: Retry | None = None  # the budget for asking whether an action in doubt happened
     settle: float = 15.0
     poll: tuple[float, float] | None = None  # how often, and for how long
     wait: Wait | None = None
@@ -105,6 +106,12 @@ class StepPlan:
         computed = self.wait is not None and self.wait.computed
         return self.conditional or self.fans_out or self.takes_locks or keyed or computed
 
+    @property
+    def undoes_remotely(self) -> bool:
+        """Whether its undo goes to the action's own participant, and so through its barrier."""
+        remote = self.policy.remote
+        return remote is not None and self.undo is not None and self.undo.remote == remote
+
     @cached_property
     def guards(self) -> tuple[Guard, ...]:
         return self.policy.guards + (self.undo.guards if self.undo else ())
@@ -115,6 +122,7 @@ class StepPlan:
         return {
             Op.PREPARE: pure,
             Op.DO: self.policy,
+            Op.CHECK: replace(self.policy, retry=self.check) if self.check else pure,
             Op.UNDO: self.undo or pure,
             Op.LATE: self.late or pure,
         }
@@ -212,6 +220,10 @@ class Plan:
     @cached_property
     def remedied(self) -> frozenset[str]:
         return frozenset(step.remedies for step in self.steps if step.remedies)
+
+    @cached_property
+    def has_children(self) -> bool:
+        return any(step.child for step in self.steps)
 
     @cached_property
     def breakers(self) -> dict[str, Rule]:

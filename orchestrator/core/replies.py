@@ -1,10 +1,10 @@
 """Jobs that another service finishes: by a reply to a command, or by a callback."""
 
-from orchestrator.core import attempts, endings
 from orchestrator.core import events as e
+from orchestrator.core import evidence, jobs, tries
 from orchestrator.core import outcomes as o
 from orchestrator.core.decision import Decision
-from orchestrator.core.state import Effect, Failure, Job, Mode, Op, Verdict
+from orchestrator.core.state import Evidence, Failure, Op, Ref
 from orchestrator.core.triggers import Reply, Report
 
 _NO_CALLBACK = Failure("timeout", "its callback did not come in time")
@@ -13,21 +13,26 @@ _FORGOTTEN = Failure("no_record", "the action succeeded, but its participant has
 
 
 def take(decision: Decision, reply: Reply) -> None:
-    error = reply.error or _BARRED
+    error, state = reply.error or _BARRED, decision.state
     if reply.answer not in ("refused", "absent"):
-        attempts.report(decision, Report(reply.job, reply.holder, _outcome(reply, error)))
+        jobs.report(decision, Report(reply.job, reply.holder, _outcome(reply, error)))
         return
     # A final answer is about the key, so it counts whichever attempt it replies to.
-    job = decision.state.jobs.get(reply.job.id)
-    if job is None or job.stray or job.seals != reply.seals:
+    ref = reply.job.action if reply.job.op is Op.CHECK else reply.job
+    if (step := decision.plan.by_name.get(ref.step)) is None:
+        return
+    job = state.jobs.get(ref.id)
+    if state.record(ref).seals != reply.seals:
         return
     if reply.answer == "refused":
-        error = decision.locate(job.ref, error)
-        called_back = decision.plan.policy(job.ref).calls
-        endings.fail(decision, job.ref, error, Effect.REFUSED, called_back=called_back)
+        said = Evidence.DENIED if step.policies[ref.op].calls else Evidence.REFUSED
+        evidence.deny(decision, ref, decision.locate(ref, error), said)
+    elif ref.op is Op.UNDO and step.undoes_remotely:
+        _barred(decision, ref)
     else:
-        _never_happened(decision, job)
-    attempts.tidy_after(decision, job, o.Refused(error))
+        _never_happened(decision, ref)
+    if job is not None:
+        evidence.let_go(decision, job, healthy=True)
 
 
 def _outcome(reply: Reply, error: Failure) -> o.Outcome:
@@ -43,24 +48,30 @@ def _outcome(reply: Reply, error: Failure) -> o.Outcome:
     return o.Errored(error)
 
 
-def _never_happened(decision: Decision, job: Job) -> None:
-    ref = job.ref
-    if ref.op is not Op.UNDO:
-        endings.fail(decision, ref, job.error or decision.locate(ref, _BARRED), Effect.FAILED)
-    elif decision.state.steps[ref.step].unit(ref.item).effect is Effect.APPLIED:
-        endings.fail(decision, ref, decision.locate(ref, _FORGOTTEN), Effect.FAILED)
-    else:
-        decision.emit(e.Succeeded(ref, Verdict.BARRED))
+def _never_happened(decision: Decision, ref: Ref) -> None:
+    known = decision.state.jobs.get(ref.id) or decision.state.record(ref)
+    evidence.deny(decision, ref, known.error or decision.locate(ref, _BARRED), Evidence.FAILED)
+
+
+def _barred(decision: Decision, undo: Ref) -> None:
+    """The participant's barrier says that the action never happened, and now never can."""
+    if decision.state.record(undo.action).took_effect:
+        evidence.deny(decision, undo, decision.locate(undo, _FORGOTTEN), Evidence.FAILED)
+        return
+    if undo.id in decision.state.jobs:
+        decision.emit(e.FoundNothing(undo))
+    _never_happened(decision, undo.action)
 
 
 def time_out(decision: Decision) -> None:
-    now = decision.now
-    jobs = decision.state.jobs.values()
-    for job in [job for job in jobs if (at := job.times_out_at) is not None and at <= now]:
-        ref = job.ref
+    state, now = decision.state, decision.now
+    due = [
+        j for j in state.jobs.values() if (at := state.times_out_at(j)) is not None and at <= now
+    ]
+    for job in due:
+        policy = decision.plan.policy(job.ref)
         if job.holder is not None:
-            error = Failure("timeout", f"no reply within {decision.plan.policy(ref).timeout:g} s")
-            attempts.report(decision, Report(ref, job.holder, o.Errored(error)))
-        elif job.mode is Mode.WAIT and decision.plan.policy(ref).external:
-            decision.emit(e.AttemptFailed(ref, decision.locate(ref, _NO_CALLBACK)))
-            attempts.give_up(decision, ref)
+            error = Failure("timeout", f"no reply within {policy.timeout:g} s")
+            jobs.report(decision, Report(job.ref, job.holder, o.Errored(error)))
+        elif policy.external:
+            jobs.set_back(decision, job, tries.Setback(_NO_CALLBACK))

@@ -6,8 +6,6 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-LATE_SUCCESS, HELD_BACK = "late_success", "held_back"
-
 
 class Status(StrEnum):
     PENDING = "pending"
@@ -26,6 +24,8 @@ STOPPED = ENDED | NEEDS_PERSON
 
 # The gate that holds a paused saga's jobs. Those of paused types and queues begin with it too.
 PAUSE = "pause"
+# The one that holds them while a contradiction in the family waits for a person.
+HALT = "pause:halt"
 
 _CENTURY = 100 * 365 * 86400.0
 
@@ -63,6 +63,7 @@ class Lineage(Value, frozen=True):
 class Op(StrEnum):
     PREPARE = "prepare"  # evaluate when=, for_each=, locks=, a computed timeout, limits' keys
     DO = "do"
+    CHECK = "check"  # ask whether an action in doubt happened
     UNDO = "undo"
     LATE = "late"  # handle a signal that no wait took; the job's item is the signal's number
 
@@ -70,19 +71,17 @@ class Op(StrEnum):
 class Mode(StrEnum):
     RUN = "run"
     SETTLE = "settle"  # seal the idempotency record, and so learn whether an attempt committed
-    CHECK = "check"  # ask the author's check whether a pivot in doubt happened
     WAIT = "wait"  # for a signal, a timer, a callback or a child saga
-    PARKED = "parked"  # wait for a person
 
 
 class Ref(Value, frozen=True, cache_hash=True):
-    """Names a job. A step with no `for_each` has the one item 0."""
+    """Names a job and its idempotency key. A step with no `for_each` has the one item 0."""
 
     step: str
     op: Op = Op.DO
     item: int = 0
     generation: int = 0
-    round: int = 0  # rises when an undo must run again under a new key
+    round: int = 0  # rises when an undo runs again under a new key
 
     @property
     @lru_cache(maxsize=4096)  # noqa: B019
@@ -94,35 +93,50 @@ class Ref(Value, frozen=True, cache_hash=True):
     def action(self) -> "Ref":
         return Ref(self.step, Op.DO, self.item, self.generation)
 
+    @property
+    def check(self) -> "Ref":
+        return Ref(self.step, Op.CHECK, self.item, self.generation)
 
-class Job(Value, frozen=True):
-    """An action, undo or preparation that has not reached its final outcome."""
+    def undo(self, round: int = 0) -> "Ref":
+        return Ref(self.step, Op.UNDO, self.item, self.generation, round)
+
+
+class Tries(Value, frozen=True, kw_only=True):
+    """The attempts so far under one idempotency key."""
+
+    attempts: int = 0  # those that count against the budget
+    executions: int = 0  # all claims that may have run something
+    shared: bool = False  # its process runs other work too, so a crash is not surely its fault
+    crowded: bool = False  # it is one of very many calls in its process
+    alone: bool = False  # it was lost in a batch and must now run by itself
+    probe: bool = False  # the running attempt tests a half-open breaker
+    doubt: bool = False  # an external attempt may have had its effect
+    key_used_at: float = 0.0  # when the first attempt that may have left a trace began
+    error: Failure | None = None
+
+    @property
+    def may_act(self) -> bool:
+        """Whether it could have its effect even if it never runs again."""
+        return self.doubt
+
+
+class Job(Tries, frozen=True):
+    """Work that is under way. When it ends, what it showed goes into the ledger."""
 
     ref: Ref
     queue: str = ""
     ready_at: float = 0.0
     mode: Mode = Mode.RUN
     holder: str | None = None  # the token of the claim that is running it
-    attempts: int = 0  # those that count against the budget
-    executions: int = 0  # all claims that may have run something
-    shared: bool = False  # its process runs other jobs too, so a crash is not surely its fault
-    crowded: bool = False  # it is one of very many calls in its process
-    alone: bool = False  # it was lost in a batch and must now run by itself
-    doubt: bool = False  # an external attempt may have had its effect
-    blind: bool = False  # an undo that ran without its action's result
-    second_look: bool = False  # it found nothing once, and runs again after the settling period
-    seals: int = 0  # idempotency records closed as failures before an operator's retry
-    error: Failure | None = None
+    blind: bool = False  # as a record's
+    seals: int = 0  # as a record's
     until: float | None = None  # when waiting or polling ends
     polling: bool = False
     taken_on: bool = False  # a poll has heard that the other service is at work under its key
     recalled: bool = False  # its child saga has been told to cancel
-    stray: bool = False  # it succeeded after the saga had acted on its failure
     held: str | None = None  # the gate at which it queues
     called: bool = False  # a gate has called it from its queue
     gates: tuple[str, ...] = ()  # those that its running attempt went through
-    probe: bool = False  # its running attempt tests a half-open breaker
-    key_used_at: float = 0.0  # when the first attempt that may have left a trace began
     reply_by: float | None = None  # when its attempt's command times out
 
     @property
@@ -132,39 +146,111 @@ class Job(Value, frozen=True):
 
     @property
     def may_act(self) -> bool:
-        """Whether it could have its effect even if it never runs again."""
         return self.doubt or self.taken_on
-
-    @property
-    def times_out_at(self) -> float | None:
-        if self.mode is Mode.WAIT:
-            return self.until
-        return None if self.holder is None else self.reply_by
-
-    @property
-    def came_late(self) -> bool:
-        """Whether it is parked because its action succeeded after the saga had given it up."""
-        return self._parked_for(LATE_SUCCESS)
-
-    @property
-    def held_back(self) -> bool:
-        """Whether it is parked because the step that it would make up for succeeded late."""
-        return self._parked_for(HELD_BACK)
-
-    def _parked_for(self, code: str) -> bool:
-        return self.mode is Mode.PARKED and self.error is not None and self.error.code == code
 
     @property
     def idle(self) -> bool:
         """Whether it is between attempts."""
-        return self.holder is None and self.mode not in _AT_REST
+        return self.holder is None and self.mode is not Mode.WAIT
 
     @property
     def ready(self) -> bool:
-        return self.holder is None and self.held is None and self.mode not in _AT_REST
+        return self.holder is None and self.held is None and self.mode is not Mode.WAIT
 
 
-_AT_REST = (Mode.WAIT, Mode.PARKED)
+class Evidence(StrEnum):
+    """What the other service or database has shown about one key."""
+
+    UNSENT = "unsent"
+    FAILED = "failed"  # it was attempted, and surely had no effect
+    REFUSED = "refused"
+    DENIED = "denied"  # a callback refused it, and may still bring a result
+    NOTHING = "nothing"  # an undo or check surely found no trace of the action
+    PERHAPS = "perhaps"
+    UNSTORED = "unstored"  # it took effect, but its result could not be stored
+    CONFIRMED = "confirmed"
+
+
+class Response(StrEnum):
+    """What a person can do about a hold."""
+
+    RETRY = "retry"
+    DONE = "done"
+    NOT_DONE = "not_done"
+    DECLINE = "decline"
+    DISMISS = "dismiss"
+
+
+class Record(Value, frozen=True):
+    """The ledger's entry for one key."""
+
+    ref: Ref
+    evidence: Evidence = Evidence.UNSENT
+    at: float = 0.0  # when its job ended or, if that found nothing, when it looked
+    word: Response | None = None  # a person's
+    late: bool = False  # the evidence came after the saga or a person had concluded otherwise
+    blind: bool = False  # an undo that may have missed its action, which was not known to stand
+    looks: int = 0  # how often a check has found nothing
+    error: Failure | None = None
+    # What a retry needs to go on under the key:
+    executions: int = 0
+    key_used_at: float = 0.0
+    seals: int = 0  # idempotency records closed as failures, and children replaced
+
+    @property
+    def took_effect(self) -> bool:
+        return self.evidence in (Evidence.CONFIRMED, Evidence.UNSTORED)
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether it has a result to go on with."""
+        return self.evidence is Evidence.CONFIRMED or self.word is Response.DONE
+
+    @property
+    def stands(self) -> bool:
+        return self.took_effect or self.word is Response.DONE
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether nobody, service or person, has said if it happened."""
+        return self.evidence is Evidence.PERHAPS and self.word in (None, Response.DECLINE)
+
+
+class HoldKind(StrEnum):
+    FAILED = "failed"  # it cannot succeed, and has had no effect
+    IN_DOUBT = "in_doubt"  # it cannot succeed, and may have had its effect
+    LATE_SUCCESS = "late_success"  # evidence contradicts what the saga or a person concluded
+    HELD_BACK = "held_back"  # a remedy whose step has succeeded after all
+    CHILD = "child"  # one of those two in a child, where it is answered
+    LATE_SIGNAL = "late_signal"
+    UNCONFIRMED = "unconfirmed"  # an action in doubt that nothing will look for any more
+
+
+class Hold(Value, frozen=True):
+    """A reason why a person is needed."""
+
+    kind: HoldKind
+    job: Ref
+    error: Failure
+    answers: tuple[Response, ...] = ()
+    evidence: Evidence | None = None  # the action's; with other evidence it is another hold
+    retry_by: float | None = None  # after this, the other service may have forgotten the key
+    number: int = 0  # of the event that opened it
+
+    @property
+    def halts(self) -> bool:
+        """Whether no action or undo may begin anywhere in the family."""
+        return self.kind in (HoldKind.LATE_SUCCESS, HoldKind.HELD_BACK, HoldKind.CHILD)
+
+    @property
+    def blocks(self) -> bool:
+        """Whether the saga cannot end. Otherwise it is only listed."""
+        return self.kind not in (HoldKind.LATE_SIGNAL, HoldKind.UNCONFIRMED)
+
+    @property
+    def urgency(self) -> tuple[bool, bool, bool]:
+        """The lowest is to be answered first."""
+        return not self.blocks, not self.halts, self.kind is HoldKind.HELD_BACK
 
 
 class HeldSignal(Value, frozen=True):
@@ -179,36 +265,26 @@ class Parent(Value, frozen=True):
     job: Ref
     seals: int = 0  # tells this child from one that an operator's retry starts in its place
     key: str = ""  # the root saga's, which is the whole family's business key
+    fingerprint: str = ""  # of the input of a per-item child
 
 
-class Effect(StrEnum):
-    APPLIED = "applied"
-    DOUBT = "doubt"
-    REFUSED = "refused"
-    FAILED = "failed"  # it was attempted, and surely had no effect
-    NONE = "none"
+class Leftovers(Value, frozen=True):
+    """What a child, undone because its parent starts over, keeps for the one that replaces it."""
+
+    child: str
+    step: str
+    fingerprint: str = ""
+    signals: tuple[HeldSignal, ...] = ()
+    signal_count: int = 0
+    signal_ids: tuple[str, ...] = ()
+    passed: tuple[str, ...] = ()  # the undo-only steps that it came to
+    below: tuple["Leftovers", ...] = ()  # those of its own children
 
 
-class Verdict(StrEnum):
-    """What an undo said when it ran for an action in doubt."""
-
-    FOUND = "found"
-    NOTHING = "nothing"
-    SILENT = "silent"
-    BARRED = "barred"  # a participant's barrier: the action never happened, and now never can
-
-
-class Unit(Value, frozen=True):
-    """What became of one item's action."""
-
-    effect: Effect = Effect.APPLIED
-    verdict: Verdict | None = None
-    round: int = 0
-    revocable: bool = False  # a callback refused it, and may still bring a result
-
-    @property
-    def unsure(self) -> bool:
-        return self.effect is Effect.DOUBT or (self.revocable and self.effect is not Effect.APPLIED)
+class Direction(StrEnum):
+    FORWARD = "forward"
+    COMMITTED = "committed"
+    UNDOING = "undoing"
 
 
 class Phase(StrEnum):
@@ -216,6 +292,7 @@ class Phase(StrEnum):
     LOCKING = "locking"
     ACTING = "acting"
     SKIPPED = "skipped"
+    DECLINED = "declined"  # a person does not want the rest of this remedy
 
 
 class Progress(Value, frozen=True):
@@ -227,12 +304,11 @@ class Progress(Value, frozen=True):
     phase: Phase = Phase.ACTING
     count: int = 1
     begun: int = 1
-    live: int = 0  # its entries in State.jobs
-    undone_from: int | None = None  # undos are queued from the last item down; the lowest so far
-    unusual: dict[int, Unit] = {}
+    open: int = 0  # the items that have begun, and have neither succeeded nor been written off
+    written_off: dict[int, Evidence] = {}  # those taken as failed, and on what evidence
+    undone_from: int | None = None  # items with no record are undone from the last down to here
     until: float | None = None  # a wait's computed deadline
     lasts: float | None = None  # how long that gave it, which a retry gives it again
-    halted: bool = False  # a remedy whose step has succeeded after all, until a person retries it
     limit_keys: dict[str, str] = {}
     signals: tuple[HeldSignal, ...] = ()  # those that a wait has taken
     stored_as: str | None = None  # its name when it ran, if an upgrade has changed that
@@ -240,14 +316,15 @@ class Progress(Value, frozen=True):
     @property
     def over(self) -> bool:
         if self.phase is Phase.ACTING:
-            return self.begun == self.count and not self.live
-        return self.phase is Phase.SKIPPED
-
-    def unit(self, item: int) -> Unit:
-        return self.unusual.get(item, _USUAL)
+            return self.begun == self.count and not self.open
+        return self.phase in (Phase.SKIPPED, Phase.DECLINED) and not self.open
 
 
-_USUAL = Unit()
+class Generation(Value, frozen=True):
+    """A try that has been undone, after which the saga started over."""
+
+    steps: dict[str, Progress]
+    failure: Failure
 
 
 class State(Struct, omit_defaults=True):
@@ -256,16 +333,27 @@ class State(Struct, omit_defaults=True):
     id: str = ""
     events: int = 0
     status: Status = Status.PENDING
-    generation: int = 0
     steps: dict[str, Progress] = {}
+    earlier: tuple[Generation, ...] = ()
     jobs: dict[str, Job] = {}
-    deadline: float | None = None
+    ledger: dict[str, Record] = {}  # it leaves out what `record` can tell from the steps
+    holds: tuple[Hold, ...] = ()
+    committed: bool = False  # its pivot has succeeded or been skipped
     failure: Failure | None = None  # why the saga is being undone
     interruption: Failure | None = None  # a cancel or deadline that waits for the pivot's outcome
+    questioned: tuple[str, ...] = ()  # remedies whose step has succeeded after all
+    deadline: float | None = None
+    overdue: bool = False  # its deadline passed after its pivot, or a flow's next event is late
+    paused: bool = False
     asked_for_locks: bool = False
     locks: dict[str, int] = {}  # resource -> fencing token
     lost_locks: tuple[str, ...] = ()
     parent: Parent | None = None
+    halted_by_parent: bool = False
+    halted_by: dict[str, Ref] = {}  # the children, by id, that have a hold which halts the family
+    recalled: bool = False  # it is undone because its parent starts over, and so does not itself
+    replaced: bool = False  # its parent has done so, and has no more use for it
+    leftovers: tuple[Leftovers, ...] = ()  # of its recalled children
     not_before: float = 0.0  # the pause before starting over
     passed_before: tuple[str, ...] = ()  # undo-only steps that an earlier generation came to
     signal_count: int = 0
@@ -275,41 +363,76 @@ class State(Struct, omit_defaults=True):
     lineage: Lineage | None = None
     holds_events: bool = False  # it or a child may have some to publish once it has completed
     seen: tuple[str, ...] = ()  # a flow's event types so far
-    overdue: bool = False  # its deadline passed after its pivot, or a flow's next event is late
-    paused: bool = False
-    reopened: bool = False  # it had completed when a late success stopped it
     timed_out: bool = False  # a flow's timeout event has been published
+
+    @property
+    def generation(self) -> int:
+        return len(self.earlier)
+
+    def direction(self, generation: int) -> Direction:
+        if self.failure_of(generation) is not None:
+            return Direction.UNDOING
+        return Direction.COMMITTED if self.committed else Direction.FORWARD
+
+    def steps_of(self, generation: int) -> dict[str, Progress]:
+        return self.earlier[generation].steps if generation < len(self.earlier) else self.steps
+
+    def failure_of(self, generation: int) -> Failure | None:
+        return self.earlier[generation].failure if generation < len(self.earlier) else self.failure
+
+    def progress(self, ref: Ref) -> Progress:
+        return self.steps_of(ref.generation).get(ref.step, UNTOUCHED)
+
+    def record(self, ref: Ref) -> Record:
+        """An action that plainly succeeded or failed has no entry of its own."""
+        if (record := self.ledger.get(ref.id)) is not None:
+            return record
+        progress = self.progress(ref)
+        if ref.op is not Op.DO or ref.item >= progress.begun or ref.id in self.jobs:
+            return Record(ref)
+        return Record(ref, progress.written_off.get(ref.item, Evidence.CONFIRMED))
+
+    def is_open(self, action: Ref) -> bool:
+        """Whether it has begun, and has neither succeeded nor been written off."""
+        if action.id in self.jobs:
+            return True
+        record = self.ledger.get(action.id)
+        concluded = record is None or record.succeeded
+        return not concluded and action.item not in self.progress(action).written_off
+
+    @property
+    def halts(self) -> bool:
+        """Whether it, or a saga below it, halts the family."""
+        return bool(self.holds) and any(hold.halts for hold in self.holds)
+
+    @property
+    def halted(self) -> bool:
+        return self.halted_by_parent or self.halts
 
     @property
     def blocker(self) -> Failure | None:
         """The error that keeps the saga from going on without a person."""
-        found = None
-        for job in self.jobs.values():
-            if job.mode is Mode.PARKED and job.ref.op is not Op.LATE:
-                if job.came_late:
-                    return job.error
-                found = found or job.error
-        return found
+        blocking = (hold for hold in self.holds if hold.blocks)
+        hold = min(blocking, key=lambda hold: hold.urgency, default=None)
+        return hold and hold.error
 
     @property
     def cause(self) -> Failure | None:
         """What to list it under. A late success must not pass for the failure that it disproves."""
-        blocker = self.blocker
-        return blocker if blocker and blocker.code == LATE_SUCCESS else self.failure or blocker
+        return self.blocker if self.halts else self.failure or self.blocker
 
-    @property
-    def may_hear_late(self) -> bool:
-        """Whether an action in doubt could yet take effect."""
-        sure = (Verdict.FOUND, Verdict.BARRED)
-        units = (unit for progress in self.steps.values() for unit in progress.unusual.values())
-        return any(unit.unsure and unit.verdict not in sure for unit in units)
+    def times_out_at(self, job: Job) -> float | None:
+        """A wait does not end while the family is halted, since a person may yet decline it."""
+        if job.mode is Mode.WAIT:
+            return None if self.halted else job.until
+        return None if job.holder is None else job.reply_by
 
     @property
     def wake_at(self) -> float | None:
         """When time alone changes the saga."""
         soonest = self.deadline
         for job in self.jobs.values():
-            if (at := job.times_out_at) is not None:
+            if (at := self.times_out_at(job)) is not None:
                 soonest = at if soonest is None else min(soonest, at)
         return soonest
 
@@ -318,23 +441,22 @@ class State(Struct, omit_defaults=True):
         if wait is None:
             return self.deadline
         job = self.jobs.get(Ref(wait, generation=self.generation).id)
-        return job.until if job and job.mode is not Mode.PARKED else None
+        return job and job.until
 
     def stored(self, ref: Ref) -> Ref:
         """The name in a job's keys and payloads, which an upgrade must not change."""
-        progress = self.steps.get(ref.step)
-        if progress is None or progress.stored_as is None:
-            return ref
-        return Ref(progress.stored_as, ref.op, ref.item, ref.generation, ref.round)
+        name = self.progress(ref).stored_as
+        return ref if name is None else replace(ref, step=name)
 
     def current(self, stored: Ref) -> Ref:
         """The reverse of `stored`."""
-        renamed = (name for name, step in self.steps.items() if step.stored_as == stored.step)
+        steps = self.steps_of(stored.generation)
+        renamed = (name for name, step in steps.items() if step.stored_as == stored.step)
         return replace(stored, step=next(renamed, stored.step))
 
     def key(self, ref: Ref) -> str:
-        """A job's idempotency key."""
-        return f"{self.id}:{self.stored(ref).id}"
+        """A job's idempotency key. A check has its action's."""
+        return f"{self.id}:{self.stored(ref.action if ref.op is Op.CHECK else ref).id}"
 
     def record_key(self, job: Job) -> str:
         """That of its idempotency record. An operator's retry after a refusal needs a new one."""
@@ -345,3 +467,6 @@ class State(Struct, omit_defaults=True):
         """A saga that nothing else caused is its own correlation."""
         given = self.lineage or Lineage()
         return given if given.correlation else replace(given, correlation=self.id)
+
+
+UNTOUCHED = Progress(begun=0)

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from orchestrator.core import events as e
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import STOPPED, Mode, Op
+from orchestrator.core.state import STOPPED, Hold, HoldKind, Mode, Op
 
 
 class Measure(StrEnum):
@@ -22,27 +22,24 @@ class Measure(StrEnum):
 
 # The measure, the saga's name, the step's, and seconds.
 Entry = tuple[str, str, str, float]
-TIMED = {Op.DO: Measure.ACTION, Op.UNDO: Measure.UNDO}
-_FAILURES = (e.Failed, e.Parked)
-_COUNTED = frozenset({e.StatusChanged, e.Rescheduled, *_FAILURES})
+TIMED = {Op.DO: Measure.ACTION, Op.CHECK: Measure.ACTION, Op.UNDO: Measure.UNDO}
+_COUNTED = frozenset({e.StatusChanged, e.Rescheduled, e.HoldOpened, e.Turned, e.Answered})
 
 
 def of_events(plan: Plan, events: Iterable[e.Event], now: float) -> list[Entry]:
     entries: list[Entry] = []
-    by_hand = False
+    by_hand = False  # a person's word on a pivot that stopped the saga is no further failure of it
     for event in events:
-        # A person's verdict on a pivot that stopped the saga is no further failure of it.
-        settled, by_hand = by_hand, type(event) is e.Intervened
         if type(event) not in _COUNTED:
             continue
-        if isinstance(event, e.StatusChanged):
-            if event.status in STOPPED:
-                entries.append((event.status, plan.name, "", now))
-        elif isinstance(event, e.Rescheduled):
-            if event.mode is Mode.RUN:
-                entries.append((Measure.RETRY, plan.name, event.job.step, 0.0))
-        elif isinstance(event, _FAILURES) and not settled:
-            job = event.job
-            if plan.pivot and (job.step, job.op) == (plan.pivot.name, Op.DO):
-                entries.append((Measure.PIVOT_FAILURE, plan.name, job.step, 0.0))
+        match event:
+            case e.StatusChanged(status) if status in STOPPED:
+                entries.append((status, plan.name, "", now))
+            case e.Rescheduled(job, _, Mode.RUN) if job.op is not Op.CHECK:
+                entries.append((Measure.RETRY, plan.name, job.step, 0.0))
+            case e.Answered():
+                by_hand = True
+            case e.Turned(error) | e.HoldOpened(Hold(HoldKind.IN_DOUBT, _, error)) if not by_hand:
+                if plan.pivot and error.step == plan.pivot.name:
+                    entries.append((Measure.PIVOT_FAILURE, plan.name, plan.pivot.name, 0.0))
     return entries

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from orchestrator.core import outcomes as o
 from orchestrator.core.plan import Policy
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Failure, Value
+from orchestrator.core.state import Failure, Tries, Value
 
 # Code that breaks its own connection every time must still run out of attempts.
 FORGIVEN_DISRUPTIONS = 5
@@ -24,25 +24,6 @@ _HEALTH: dict[type, bool] = {
     **dict.fromkeys((o.Done, o.Unstorable, o.Refused, o.GaveUp, o.Absent, o.AwaitCallback), True),
     **dict.fromkeys((o.Errored, o.NotYet), False),
 }
-
-
-class Tries(Value, frozen=True, kw_only=True):
-    """The attempts so far under one idempotency key."""
-
-    attempts: int = 0  # those that count against the budget
-    executions: int = 0  # all claims that may have run something
-    shared: bool = False  # its process runs other work too, so a crash is not surely its fault
-    crowded: bool = False  # it is one of very many calls in its process
-    alone: bool = False  # it was lost in a batch and must now run by itself
-    probe: bool = False  # the running attempt tests a half-open breaker
-    doubt: bool = False  # an external attempt may have had its effect
-    key_used_at: float = 0.0  # when the first attempt that may have left a trace began
-    error: Failure | None = None
-
-    @property
-    def may_act(self) -> bool:
-        """Whether it could have its effect even if it never runs again."""
-        return self.doubt
 
 
 class Setback(Value, frozen=True):
@@ -75,7 +56,9 @@ def hand_back(tries: T) -> T:
     return replace(tries, attempts=tries.attempts - 1, executions=tries.executions - 1)
 
 
-def judge(tries: Tries, outcome: o.Outcome, retry: Retry, *, calls: bool, seed: str) -> Setback:
+def judge(
+    tries: Tries, outcome: o.Outcome, retry: Retry, *, calls: bool, seed: str, endless: bool = False
+) -> Setback:
     """`calls` says whether the code could have had an effect that no transaction takes back."""
     forgiven = tries.executions - tries.attempts
     counted, doubt, alone = not tries.probe or forgiven >= FORGIVEN_PROBES, calls, False
@@ -101,7 +84,7 @@ def judge(tries: Tries, outcome: o.Outcome, retry: Retry, *, calls: bool, seed: 
         case _:
             raise ValueError(outcome)
     attempts = tries.attempts - (not counted)
-    if attempts >= retry.attempts:
+    if attempts >= retry.attempts and not endless:
         return Setback(error, counted, doubt, alone)
     pause = retry.pause(attempts, seed=seed) if pause is None else max(pause, 0.0)
     return Setback(error, counted, doubt, alone, pause)

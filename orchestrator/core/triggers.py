@@ -5,7 +5,7 @@ from typing import Literal
 from orchestrator.core.events import Tagged
 from orchestrator.core.outcomes import Outcome
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import Failure, Lineage, Parent, Ref, Value
+from orchestrator.core.state import Failure, Leftovers, Lineage, Parent, Ref, Value
 
 
 class Start(Value, frozen=True):
@@ -29,7 +29,7 @@ class Claim(Value, frozen=True):
     crowded: bool = False
 
 
-class Hold(Value, frozen=True):
+class WaitAtGate(Value, frozen=True):
     """A gate has no room for the job."""
 
     job: Ref
@@ -90,11 +90,12 @@ class Cancel(Tagged, frozen=True):
     actor: str = ""
 
 
-class Resume(Tagged, frozen=True):
-    """An operator gives the parked jobs a new budget, and cuts any backoff short."""
+class Retry(Tagged, frozen=True, tag="resume"):
+    """An operator gives what these holds stopped a new budget, and cuts any backoff short."""
 
     reason: str = ""
     actor: str = ""
+    holds: tuple[int, ...] = (0,)  # 0 is the number of the holds that format 1 left open
 
 
 class Pause(Tagged, frozen=True):
@@ -106,13 +107,14 @@ class Pause(Tagged, frozen=True):
 
 
 class Resolve(Tagged, frozen=True):
-    """An operator says whether a parked action or undo has been carried out."""
+    """An operator answers a hold: as not done, or else as done, declined or dismissed."""
 
     job: Ref
     done: bool
     value: str | None = None
     reason: str = ""
     actor: str = ""
+    hold: int = 0
 
 
 class GrantLocks(Tagged, frozen=True):
@@ -164,18 +166,57 @@ class ChildEnded(Tagged, frozen=True):
     job: Ref
     failure: Failure | None = None
     seals: int = 0
+    doubt: bool = False  # it has been undone, but an action that has no undo may have happened
+    leftovers: Leftovers | None = None
+
+
+class ChildSucceededLate(Tagged, frozen=True):
+    """In a child that failed, an action that has no undo has succeeded after all."""
+
+    job: Ref
+    seals: int = 0
+
+
+class ChildHalts(Tagged, frozen=True):
+    job: Ref
+    child: str
+    halts: bool
+
+
+class Halt(Tagged, frozen=True):
+    """From the parent: whether the family is halted."""
+
+    halted: bool
+
+
+class Recall(Tagged, frozen=True):
+    """From the parent: cancel this running child."""
+
+    cause: Failure
 
 
 class Unwind(Tagged, frozen=True):
-    """The parent is being undone, so this completed child must be too."""
+    """From the parent: undo this child, which has ended."""
 
     cause: Failure
+
+
+class Inherit(Tagged, frozen=True):
+    """From the parent: take over from the child of its last try."""
+
+    leftovers: Leftovers
+
+
+class Replace(Tagged, frozen=True):
+    """From the parent: its next try has no more use for this child."""
+
+    signals: tuple[int, ...] = ()  # those that a successor takes over
 
 
 # These wait in the saga's inbox, so that sending one never locks the saga's row.
 Notice = (
     Cancel
-    | Resume
+    | Retry
     | Pause
     | Resolve
     | Signal
@@ -185,8 +226,14 @@ Notice = (
     | LoseLocks
     | Call
     | ChildEnded
+    | ChildSucceededLate
+    | ChildHalts
+    | Halt
+    | Recall
     | Unwind
+    | Inherit
+    | Replace
     | Reply
 )
 
-Trigger = Start | Tick | Claim | Hold | Report | Upgrade | Observe | Notice
+Trigger = Start | Tick | Claim | WaitAtGate | Report | Upgrade | Observe | Notice

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from orchestrator.core import events as e
+from orchestrator.core import evidence, holds, ledger
 from orchestrator.core.decision import Decision
 from orchestrator.core.plan import Plan, StepPlan
-from orchestrator.core.state import Effect, Mode, Op, Phase, State, Status
+from orchestrator.core.state import Evidence, HoldKind, Mode, Op, Phase, State
 from orchestrator.core.triggers import Upgrade
 
 
@@ -16,7 +17,9 @@ def upgrade(decision: Decision, move: Upgrade) -> None:
     decision.emit(e.Intervened(f"upgrade to v{target.version}", move.reason, move.actor))
     names = kept_names(target, state, move)
     for job in [job for job in state.jobs.values() if job.ref.step not in names]:
-        decision.emit(e.Withdrawn(job.ref, Effect.NONE))
+        evidence.drop(decision, job)
+    for hold in state.holds:
+        holds.close(decision, hold)  # it opens again under its step's new name
     passed = tuple(move.renamed.get(name, name) for name in state.passed_before)
     decision.emit(e.Upgraded(target.version, names, passed))
     for job in list(state.jobs.values()):
@@ -27,8 +30,9 @@ def upgrade(decision: Decision, move: Upgrade) -> None:
 
 
 def kept_names(target: Plan, state: State, move: Upgrade) -> dict[str, str]:
-    """The new name of each step that the saga has reached and that the target still has."""
-    names = {old: move.renamed.get(old, old) for old in state.steps}
+    """The new name of each step that any try has reached and that the target still has."""
+    reached = (name for n in range(state.generation + 1) for name in state.steps_of(n))
+    names = {old: move.renamed.get(old, old) for old in reached}
     return {old: new for old, new in names.items() if new in target.by_name}
 
 
@@ -40,7 +44,8 @@ def obstacles(target: Plan, state: State, move: Upgrade) -> Iterator[str]:
         for job in state.jobs.values()
     )
     locking = any(progress.phase is Phase.LOCKING for progress in state.steps.values())
-    if state.status is not Status.WAITING or locking or not all(waiting):
+    held = state.halted or any(hold.kind is not HoldKind.UNCONFIRMED for hold in state.holds)
+    if not state.jobs or state.failure or held or locking or not all(waiting):
         yield "only a saga that waits for nothing but signals and timers can be moved"
         return
     if state.parent is not None and bool(source.pivot) != bool(target.pivot):
@@ -58,12 +63,13 @@ def obstacles(target: Plan, state: State, move: Upgrade) -> Iterator[str]:
                 yield f"{old!r} has begun, and {names[old]!r} is another kind of step"
         elif old not in names and _matters(source, source.by_name[old], state):
             yield f"{old!r} has run and is missing in v{target.version}; map it with renamed="
-    over = {new for old, new in names.items() if state.steps[old].over}.union(move.skipped)
-    for new in (*names.values(), *move.skipped):
+    reached = {new: state.steps[old] for old, new in names.items() if old in state.steps}
+    over = {new for new, progress in reached.items() if progress.over}.union(move.skipped)
+    for new in (*reached, *move.skipped):
         # A step skipped ahead of its dependencies would let its own dependents run too early.
         for name in sorted(set(target.by_name[new].after) - over):
             yield f"{new!r} is reached before its dependency {name!r}; list that in skipped="
-    if target.pivot and target.pivot.name in over and not _past_pivot(source, state):
+    if target.pivot and target.pivot.name in over and not state.committed:
         yield f"it would be past the pivot {target.pivot.name!r} without having run it"
 
 
@@ -76,9 +82,6 @@ def _nature(step: StepPlan) -> object:
 def _matters(source: Plan, step: StepPlan, state: State) -> bool:
     progress = state.steps[step.name]
     undoable = step.undo is not None and progress.phase is not Phase.SKIPPED and progress.over
-    in_doubt = any(unit.effect is Effect.DOUBT for unit in progress.unusual.values())
-    return step is source.pivot or in_doubt or (undoable and not _past_pivot(source, state))
-
-
-def _past_pivot(plan: Plan, state: State) -> bool:
-    return plan.pivot is not None and plan.pivot.name in state.steps
+    failures = ledger.failures(state, step.name, state.generation)
+    unsure = any(action.evidence in (Evidence.PERHAPS, Evidence.DENIED) for action in failures)
+    return step is source.pivot or unsure or (undoable and not state.committed)

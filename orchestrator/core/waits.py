@@ -1,11 +1,11 @@
 """Timers, and waits for signals."""
 
-from orchestrator.core import endings
 from orchestrator.core import events as e
+from orchestrator.core import evidence
 from orchestrator.core.decision import Decision
 from orchestrator.core.effects import Keep, signal_name
 from orchestrator.core.plan import StepPlan, Wait
-from orchestrator.core.state import Effect, Failure, HeldSignal, Job, Mode, Op, Ref, State
+from orchestrator.core.state import Evidence, Failure, HeldSignal, Job, Mode, Op, Ref, State
 from orchestrator.core.triggers import Signal
 
 
@@ -29,25 +29,25 @@ def attend(decision: Decision, step: StepPlan, wait: Wait) -> None:
     """Open a wait, give it the signals that it can take, and end it if its time is up."""
     state = decision.state
     ref = Ref(step.name, Op.DO, 0, state.generation)
-    if ref.id not in state.jobs:
+    if not state.progress(ref).begun:
         decision.queue(ref)
         computed = state.steps[step.name].until
         until = fresh_deadline(decision, step.name, wait) if computed is None else computed
         decision.emit(e.Waiting(ref, until))
-    job = state.jobs[ref.id]
-    if job.mode not in (Mode.WAIT, Mode.PARKED):
+    job = state.jobs.get(ref.id)  # without one it has timed out, and a signal still moves it
+    if job is not None and job.mode is not Mode.WAIT:
         return  # user code is judging the signals so far
     signals = [s for s in state.held_signals if s.name == wait.signal and _is_for(s, step, state)]
     # One at a time, so that a signal beyond what is needed is left for a later wait or handler.
     if signals:
         decision.emit(e.SignalTaken(ref, signals[0].number))
         if wait.collects:
-            decision.emit(e.Resumed(ref, decision.now, job.until))
+            decision.resume(ref, job.until if job else decision.now)
         else:
             decision.emit(e.Succeeded(ref))
         if (choice := signals[0].choice) in wait.refusals:
             decision.turn(Failure(choice, f"the answer to {wait.signal!r}", step.name))
-    elif job.mode is Mode.WAIT and job.until is not None and job.until <= decision.now:
+    elif job is not None and job.until is not None and job.until <= decision.now:
         _time_out(decision, job, wait)
 
 
@@ -66,7 +66,7 @@ def _time_out(decision: Decision, job: Job, wait: Wait) -> None:
         decision.emit(e.Succeeded(ref))
     elif not wait.falls_back:
         error = Failure("timeout", f"the signal {wait.signal!r} did not come in time", ref.step)
-        endings.fail(decision, ref, error, Effect.NONE)
+        evidence.fail(decision, ref, error, Evidence.UNSENT)
     else:
         decision.emit(e.TimedOut(ref))
         decision.keep(ref, wait.fallback)
@@ -82,7 +82,8 @@ def hand_over_late_signals(decision: Decision, *, finished: bool) -> None:
             continue
         takers = tuple(step for step in steps if _is_for(signal, step, state))
         progress = (state.steps.get(step.name) for step in takers)
-        if not decision.lost_cause and any(state.failure or not (p and p.over) for p in progress):
+        last_try = decision.lost_cause or state.replaced
+        if not last_try and any(state.failure or not (p and p.over) for p in progress):
             continue
         steps = takers or steps
         step = next((step for step in reversed(steps) if step.late), steps[-1])
@@ -91,4 +92,4 @@ def hand_over_late_signals(decision: Decision, *, finished: bool) -> None:
         decision.queue(ref := Ref(step.name, Op.LATE, signal.number, state.generation))
         if step.late is None:
             why = f"the signal {signal.name!r} came when nothing was waiting for it"
-            decision.emit(e.Parked(ref, Failure("late_signal", why, step.name)))
+            evidence.fail(decision, ref, Failure("late_signal", why, step.name), Evidence.UNSENT)

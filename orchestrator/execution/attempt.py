@@ -13,8 +13,9 @@ from orchestrator import scope
 from orchestrator.authoring.classes import members
 from orchestrator.authoring.steps import Step
 from orchestrator.conf import options
+from orchestrator.core import ledger
 from orchestrator.core.effects import payload_name, signal_name
-from orchestrator.core.state import Effect, Failure, Job, Lineage, Mode, Op, Ref
+from orchestrator.core.state import Failure, Job, Lineage, Mode, Op, Ref
 from orchestrator.errors import NoResult, WrongTransaction
 from orchestrator.execution import callbacks
 from orchestrator.execution.change import Change
@@ -50,7 +51,7 @@ class Attempt(Work):
         self.owner, self.saga_id, self.business_key = saga.name, saga.id, change.business_key
         self.method, self.number = subject(ref), job.attempts
         self.traceparent = self.state.lineage.trace if self.state.lineage else ""
-        self.is_action = ref.op is Op.DO
+        self.is_action = ref.op in (Op.DO, Op.CHECK)
         # A second execution must first look for its record, and may be the batch's bad member.
         if self.policy.batch and job.executions == 1 and job.mode is Mode.RUN:
             self.batch = (saga.shape, ref.step, ref.op)
@@ -86,13 +87,13 @@ class Attempt(Work):
         if ref.op is Op.UNDO and wants_result and self.code.has_result:
             yield payload_name(state, ref, "result")
         for name in self.definition.result_sources[ref.step][-_PREFETCHED_RESULTS:]:
-            if (progress := state.steps.get(name)) and progress.begun:
-                yield payload_name(state, Ref(name, Op.DO, 0, ref.generation), "result")
+            if state.progress(source := Ref(name, Op.DO, 0, ref.generation)).begun:
+                yield payload_name(state, source, "result")
 
     def arguments(self) -> list[Any]:
         ref, code = self.job.ref, self.code
         arguments: list[Any] = []
-        if ref.op is Op.DO and not (self.step.fans_out or self.step.wait):
+        if self.is_action and not (self.step.fans_out or self.step.wait):
             return arguments
         with self.reading() as results:
             if ref.op is Op.LATE:
@@ -103,30 +104,27 @@ class Attempt(Work):
             elif self.step.wait and ref.op is Op.DO:
                 arguments.append(code.result.load(*results.stored(ref.step, [0])))
             if ref.op is Op.UNDO and code.undo_takes_result:
-                applied = self._effect() is Effect.APPLIED
-                stored = results.stored(ref.step, [ref.item])[0] if applied else None
+                succeeded = self.state.record(ref.action).succeeded
+                stored = results.stored(ref.step, [ref.item])[0] if succeeded else None
                 arguments.append(None if stored is None else code.result.load(stored))
         return arguments
 
     @property
     def in_doubt(self) -> bool:
         ref = self.job.ref
-        if ref.op is not Op.UNDO:
-            if self.step.remedies is None or ref.op is Op.LATE:
-                return self.job.doubt
-            remedied = self.state.steps[self.step.remedies].unusual.values()
-            # With nothing left to remedy, the step has succeeded late.
-            return not remedied or any(unit.effect is Effect.DOUBT for unit in remedied)
-        applied = self._effect() is Effect.APPLIED
-        if applied and self.step.policy.external and not self.code.result.admits_none:
-            with self.reading() as results:  # it may have succeeded late with an unstorable result
-                return results.stored(ref.step, [ref.item]) == [None]
-        return self._effect() is Effect.DOUBT
+        if ref.op in (Op.UNDO, Op.CHECK):
+            actions = [self.state.record(ref.action)]
+        elif self.step.remedies is None or ref.op is Op.LATE:
+            return self.job.doubt
+        elif not (actions := ledger.failures(self.state, self.step.remedies, ref.generation)):
+            return True  # with nothing left to remedy, the step has succeeded late
+        return any(x.in_doubt or (x.took_effect and not x.succeeded) for x in actions)
 
     @property
     def failure(self) -> Failure | None:
         if self.step.remedies is None or self.job.ref.op is Op.LATE:
-            return self.state.failure
+            late = self.job.ref.op is Op.LATE
+            return self.state.failure if late else self.state.failure_of(self.job.ref.generation)
         with self.reading() as results:
             return results.remedied_failure(self.step.remedies)
 
@@ -151,12 +149,9 @@ class Attempt(Work):
                 f"is inherited, name it in the before=[...] of {step!r}."
             )
         try:
-            yield Results(self.definition, self.state, self.values)
+            yield Results(self.definition, self.state, self.values, ref.generation)
         except db.OUTAGES as error:
             raise EngineOutage(error) from error
-
-    def _effect(self) -> Effect:
-        return self.state.steps[self.job.ref.step].unit(self.job.ref.item).effect
 
 
 class Context:
@@ -171,7 +166,7 @@ class Context:
         self.item = attempt.job.ref.item
         self.attempt = attempt.job.attempts
         #: How often the saga has started over.
-        self.generation = attempt.state.generation
+        self.generation = attempt.job.ref.generation
         self._token = ""
         self._outside: list[Token[scope.Scope | None]] = []
 
@@ -201,14 +196,15 @@ class Context:
         attempt = self._attempt
         if self._token:
             return self._token
-        if not attempt.policy.calls or attempt.job.ref.op is not Op.DO:
+        if not (attempt.policy.calls and attempt.is_action):
             raise WrongTransaction("Only the action of an external step has a callback token.")
         if db.in_transaction(options().database):
             raise WrongTransaction(
                 "Read callback_token outside a transaction, so that it is stored."
             )
+        action = attempt.job.ref.action
         with attempt.reading():
-            self._token = off_loop(lambda: callbacks.token_for(attempt.state, attempt.job.ref))
+            self._token = off_loop(lambda: callbacks.token_for(attempt.state, action))
         attempt.secrets += (lambda: {self._token},)
         return self._token
 

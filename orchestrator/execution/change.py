@@ -19,7 +19,6 @@ _ENDINGS = (Report, Reply)
 _MAKES_READY = (
     e.Queued,
     e.Rescheduled,
-    e.FoundNothing,
     e.Resumed,
     e.HandedBack,
     e.StillPending,

@@ -10,7 +10,7 @@ from orchestrator.core import effects as fx
 from orchestrator.core.triggers import Notice
 from orchestrator.execution import announcements, gatekeeper, lock_manager, remote, starts
 from orchestrator.execution.change import Change
-from orchestrator.store import notices, payloads
+from orchestrator.store import notices, payloads, sagas
 
 Effects = Sequence[tuple[Change, fx.SideEffect]]
 
@@ -31,14 +31,22 @@ def carry_out(changes: Sequence[Change]) -> set[str]:
 def _tend_children(effects: Effects) -> list[tuple[str, Notice]]:
     for parent, effect in effects:
         if isinstance(effect, fx.StartChild):
-            saga = parent.definition.code[effect.job.step].step.options["child"]
+            saga = parent.definition.code[effect.step].step.options["child"]
             starts.create(starts.draft_child(registry.definition_of(saga), parent, effect))
-    to_children = [(c.saga.id, e) for c, e in effects if isinstance(e, fx.NotifyChild)]
-    ids = payloads.read([(parent, effect.id_payload) for parent, effect in to_children])
-    return [
-        *((ids[parent, e.id_payload].strip('"'), e.notice) for parent, e in to_children),
-        *((e.parent, e.notice) for _, e in effects if isinstance(e, fx.NotifyParent)),
-    ]
+        elif isinstance(effect, fx.CopyPayloads):
+            payloads.copy(effect.names, source=effect.source, target=effect.target)
+    wanted = [(c.saga.id, e.id_payload) for c, e in effects if isinstance(e, fx.NotifyChild)]
+    ids = payloads.read(wanted)
+    sent: list[tuple[str, Notice]] = []
+    for change, effect in effects:
+        match effect:
+            case fx.Notify(saga_id, notice):
+                sent.append((saga_id, notice))
+            case fx.NotifyChild(id_payload, notice):
+                sent.append((ids[change.saga.id, id_payload].strip('"'), notice))
+            case fx.NotifyChildren(notice):
+                sent += [(child, notice) for child in sagas.child_ids(change.saga)]
+    return sent
 
 
 def _tend_gates(effects: Effects, changes: Sequence[Change]) -> list[tuple[str, Notice]]:

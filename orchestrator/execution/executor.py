@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Self
 
 from orchestrator.core import outcomes as o
-from orchestrator.core.attempts import key_expired
 from orchestrator.core.plan import Policy
 from orchestrator.core.state import Mode, Op
+from orchestrator.core.tries import key_expired
 from orchestrator.execution import together, user_code
 from orchestrator.execution.attempt import Attempt
 from orchestrator.running.barrier import Barrier
@@ -30,9 +30,9 @@ class Execution(Attempt):
         if self.policy.remote is not None:
             return user_code.command(self)
         if self.policy.external:
-            if self.job.mode is Mode.CHECK:
+            if self.job.ref.op is Op.CHECK:
                 return user_code.check(self)
-            expired = key_expired(self.definition.plan, self.job, self.saga.now())
+            expired = key_expired(self.job, self.policy, self.saga.now())
             return o.Expired() if expired else user_code.call(self)
         if self.job.ref.op is Op.PREPARE:
             return user_code.prepare(self)

@@ -7,7 +7,7 @@ from orchestrator.conf import options
 from orchestrator.core.effects import LeaveGates, StirGates
 from orchestrator.core.gates import Gate, Rule
 from orchestrator.core.state import Job, Mode
-from orchestrator.core.triggers import Call, Claim, Hold, Notice
+from orchestrator.core.triggers import Call, Claim, Notice, WaitAtGate
 from orchestrator.execution.change import Change
 from orchestrator.store import db, gates
 from orchestrator.transport import sender
@@ -55,7 +55,7 @@ class Gatekeeper:
                 gate.queued = True
                 for other in own.values():
                     other.called.pop(_ticket(change.saga.id, job.ref.id), None)
-                change.apply(Hold(job.ref, name))
+                change.apply(WaitAtGate(job.ref, name))
                 return True
         return False
 
@@ -112,7 +112,7 @@ def rules_for(change: Change, job: Job) -> dict[str, Rule]:
     guards = change.plan.policy(job.ref).guards
     if not guards or job.mode is Mode.SETTLE:
         return {}
-    keys = change.state.steps[job.ref.step].limit_keys
+    keys = change.state.progress(job.ref).limit_keys
     return {f"{g.name}:{keys.get(g.name, '')}" if g.keyed else g.name: g.rule for g in guards}
 
 

@@ -12,8 +12,8 @@ from contextvars import Context
 from django.db import transaction
 
 from orchestrator.conf import in_database, options
-from orchestrator.core.attempts import claimable
 from orchestrator.core.events import Event
+from orchestrator.core.jobs import claimable
 from orchestrator.core.state import Job
 from orchestrator.core.triggers import Claim, Report
 from orchestrator.errors import DefinitionError

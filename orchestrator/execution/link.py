@@ -14,7 +14,7 @@ from functools import partial
 
 from orchestrator.authoring import registry
 from orchestrator.conf import options
-from orchestrator.core.attempts import claimable
+from orchestrator.core.jobs import claimable
 from orchestrator.core.state import Job
 from orchestrator.execution import batching, transitions
 from orchestrator.execution.change import Change

@@ -4,7 +4,7 @@ import time
 
 from orchestrator.conf import options
 from orchestrator.core.state import PAUSE, Job
-from orchestrator.core.triggers import Hold
+from orchestrator.core.triggers import WaitAtGate
 from orchestrator.execution.change import Change
 from orchestrator.store import pauses
 from orchestrator.transport.chains import broker_queue
@@ -33,11 +33,11 @@ def passing(ready: list[tuple[Change, Job]]) -> list[tuple[Change, Job]]:
 
 def _holds(change: Change, job: Job, in_force: dict[str, tuple[str, str]]) -> bool:
     if change.state.paused:
-        change.apply(Hold(job.ref, PAUSE))
+        change.apply(WaitAtGate(job.ref, PAUSE))
         return True
     for gate in (saga_gate(change.saga.name), queue_gate(broker_queue(job.queue))):
         if gate in in_force:
-            change.apply(Hold(job.ref, gate, *in_force[gate]))
+            change.apply(WaitAtGate(job.ref, gate, *in_force[gate]))
             return True
     return False
 

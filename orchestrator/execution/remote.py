@@ -12,7 +12,7 @@ from orchestrator.authoring.codec import Json
 from orchestrator.authoring.definition import Definition
 from orchestrator.conf import options
 from orchestrator.core.effects import SendCommand, StopCommand
-from orchestrator.core.state import Mode, Op, Ref, Value, bounded
+from orchestrator.core.state import Op, Ref, Value, bounded
 from orchestrator.core.triggers import Answer, Reply
 from orchestrator.execution.change import Change
 from orchestrator.messaging import publishing, relay
@@ -71,7 +71,7 @@ def _envelope(change: Change, command: SendCommand) -> wire.Command:
         depth=lineage.depth or None,
         keyage=max(int(change.now - job.key_used_at), 0) or None,
         data=msgspec.Raw(command.data),
-        operation="check" if job.mode is Mode.CHECK else "undo" if undoes else "do",
+        operation="check" if job.ref.op is Op.CHECK else "undo" if undoes else "do",
         participant=policy.remote,
         idempotencykey=key,
         actionkey=state.key(job.ref.action) if undoes else key,
@@ -88,8 +88,7 @@ def _envelope(change: Change, command: SendCommand) -> wire.Command:
 
 def _undoes_there(definition: Definition, ref: Ref) -> bool:
     """To any participant but its action's, an undo is a command like another."""
-    plan = definition.plan
-    return ref.op is Op.UNDO and plan.policy(ref).remote == plan.policy(ref.action).remote
+    return ref.op is Op.UNDO and definition.plan.by_name[ref.step].undoes_remotely
 
 
 def address_of(token: str) -> Address:

@@ -9,8 +9,9 @@ import msgspec
 
 from orchestrator import scope
 from orchestrator.authoring.definition import Definition
+from orchestrator.core import ledger
 from orchestrator.core.effects import payload_name, signal_name
-from orchestrator.core.state import Effect, Failure, Op, Phase, Ref, State
+from orchestrator.core.state import UNTOUCHED, Failure, Op, Phase, Ref, State
 from orchestrator.errors import NoResult
 from orchestrator.running.coroutines import off_loop
 from orchestrator.store import payloads
@@ -52,19 +53,23 @@ def fetch(wanted: Iterable[tuple[Values, str]]) -> None:
 
 
 class Results:
-    def __init__(self, definition: Definition, state: State, values: Values) -> None:
+    """Those of the saga's latest generation, unless it is given another."""
+
+    def __init__(
+        self, definition: Definition, state: State, values: Values, generation: int | None = None
+    ) -> None:
         self._definition = definition
         self._state = state
         self._values = values
+        self._generation = state.generation if generation is None else generation
+        self._steps = state.steps_of(self._generation)
 
     def is_skipped(self, step: str) -> bool:
-        return step in self._state.steps and self._state.steps[step].phase is Phase.SKIPPED
+        return self._steps.get(step, UNTOUCHED).phase is Phase.SKIPPED
 
     def has_succeeded(self, step: str) -> bool:
-        if not self._is_over(step):
-            return False
-        effects = {unit.effect for unit in self._state.steps[step].unusual.values()}
-        return self._definition.plan.by_name[step].partial or effects <= {Effect.APPLIED}
+        partial = self._definition.plan.by_name[step].partial
+        return self._is_over(step) and (partial or not self._failed(step))
 
     def read(self, step: str) -> Any:
         if self.is_skipped(step):
@@ -77,7 +82,7 @@ class Results:
     def outcomes(self, step: str) -> list[ItemOutcome[Any]]:
         if not (self._definition.plan.by_name[step].fans_out and self._is_over(step)):
             raise NoResult(f"Step {step!r} is not a for_each step that has run every item.")
-        places = range(self._state.steps[step].count)
+        places = range(self._steps[step].count)
         items = self._values.get([self._name(step, place, "item") for place in places])
         results, failures = self._load(step, self._applied(step)), self.failures(step)
         codec = self._definition.code[step].item
@@ -88,13 +93,12 @@ class Results:
 
     def remedied_failure(self, step: str) -> Failure | None:
         """It is still known after a late success."""
-        failures = self.failures(step) or self.failures(step, range(self._state.steps[step].count))
+        failures = self.failures(step) or self.failures(step, range(self._steps[step].count))
         return next(iter(failures.values()), None)
 
     def failures(self, step: str, places: Sequence[int] = ()) -> dict[int, Failure]:
         """Those that the saga went on from, by item."""
-        units = self._state.steps[step].unusual
-        places = places or sorted(n for n in units if units[n].effect is not Effect.APPLIED)
+        places = places or self._failed(step)
         stored = self._values.get([self._name(step, place, "failure") for place in places])
         return {
             place: msgspec.json.decode(text, type=Failure)
@@ -103,7 +107,7 @@ class Results:
         }
 
     def stored(self, step: str, places: list[int]) -> list[str | None]:
-        if signals := self._state.steps[step].signals:
+        if signals := self._steps[step].signals:
             taken = [
                 text or "null"
                 for text in self._values.get([signal_name(s.number) for s in signals])
@@ -121,24 +125,19 @@ class Results:
         present = code.step.options.get("present", lambda value: value)
         return dict(zip(places, (present(code.result.load(text)) for text in stored), strict=True))
 
+    def _failed(self, step: str) -> list[int]:
+        return [action.ref.item for action in ledger.failures(self._state, step, self._generation)]
+
     def _applied(self, step: str) -> list[int]:
-        progress = self._state.steps[step]
-        return [n for n in range(progress.count) if progress.unit(n).effect is Effect.APPLIED]
+        failed = set(self._failed(step))
+        return [place for place in range(self._steps[step].count) if place not in failed]
 
     def _is_over(self, step: str) -> bool:
-        progress = self._state.steps.get(step)
-        return (
-            progress is not None
-            and progress.phase is Phase.ACTING
-            and progress.begun == progress.count
-            and not any(
-                job.ref.step == step and job.ref.op is Op.DO and not job.stray
-                for job in self._state.jobs.values()
-            )
-        )
+        progress = self._steps.get(step, UNTOUCHED)
+        return progress.phase is Phase.ACTING and progress.over
 
     def _name(self, step: str, place: int, part: Any) -> str:
-        return payload_name(self._state, Ref(step, Op.DO, place, self._state.generation), part)
+        return payload_name(self._state, Ref(step, Op.DO, place, self._generation), part)
 
 
 @contextmanager

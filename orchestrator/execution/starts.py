@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from orchestrator.authoring.definition import Definition
 from orchestrator.conf import options
 from orchestrator.core.effects import StartChild
-from orchestrator.core.state import Lineage, Parent, State, Status
+from orchestrator.core.state import Lineage, State, Status
 from orchestrator.core.triggers import Start
 from orchestrator.errors import KeyConflict
 from orchestrator.execution.change import Change
@@ -38,7 +38,7 @@ def draft(
 def draft_child(definition: Definition, parent: Change, start: StartChild) -> Change:
     change = _blank(definition, start.key, start.input, parent.saga.priority, start.child)
     change.saga.root = parent.saga.root
-    above = Parent(parent.saga.id, start.job, start.seals, parent.business_key)
+    above = replace(start.parent, key=parent.business_key)
     lineage = replace(parent.state.origin, causation=parent.saga.id)
     change.apply(Start(start.child, above, parent.state.locks, lineage=lineage))
     return change

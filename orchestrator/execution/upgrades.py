@@ -12,7 +12,7 @@ from orchestrator.authoring.values import Upgrade
 from orchestrator.core import triggers, upgrades
 from orchestrator.core.effects import Keep, payload_name, signal_name
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import Effect, Phase, Progress, Ref, State
+from orchestrator.core.state import Phase, Ref, State
 from orchestrator.errors import WrongStatus
 from orchestrator.execution import transitions
 from orchestrator.execution.change import Change
@@ -92,7 +92,7 @@ def _converted_payloads(
     """Every stored value must load under the new annotations."""
     wanted: list[tuple[str, Codec, Codec, Any]] = []
     implied: dict[str, str] = {}
-    for old, new in names.items():
+    for old, new in ((old, new) for old, new in names.items() if old in state.steps):
         before, after, convert = source.code[old], target.code[new], mapping.results.get(new)
         # A wait that collects is mapped signal by signal, and so is its fallback.
         whole = _each(convert) if convert and before.step.options.get("until") else convert
@@ -100,7 +100,7 @@ def _converted_payloads(
             ref = Ref(old, item=item, generation=state.generation)
             result = payload_name(state, ref, "result")
             wanted.append((result, before.result, after.result, whole))
-            if _may_have_given_none(before, state.steps[old], item):
+            if _may_have_given_none(before, state, ref):
                 implied[result] = "null"
             wanted.append((payload_name(state, ref, "item"), before.item, after.item, None))
         for signal in state.steps[old].signals:
@@ -120,10 +120,11 @@ def _converted_payloads(
     ]
 
 
-def _may_have_given_none(code: Code, progress: Progress, item: int) -> bool:
+def _may_have_given_none(code: Code, state: State, ref: Ref) -> bool:
     """A result of None is not stored."""
+    progress = state.progress(ref)
     returned = progress.phase is Phase.ACTING and progress.over and not progress.signals
-    return returned and code.result.admits_none and progress.unit(item).effect is Effect.APPLIED
+    return returned and code.result.admits_none and state.record(ref).succeeded
 
 
 def _each(convert: Callable[[Any], object]) -> Callable[[Any], object]:

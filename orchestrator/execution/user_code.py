@@ -93,7 +93,7 @@ def _done(attempt: Attempt, value: Any) -> o.Done:
             f"{attempt.method} returned a {type(value).__name__}. A Command needs remote=, and a "
             "Callback the action of an external=True step."
         )
-    if op is Op.DO:
+    if attempt.is_action:
         return o.Done(_stored(attempt, value), None, publishing.held(attempt))
     says = op is Op.UNDO and attempt.step.policy.external and attempt.policy.external
     return o.Done(None, value if says and isinstance(value, bool) else None)

@@ -14,8 +14,8 @@ from msgspec import Raw
 from orchestrator.authoring import participants
 from orchestrator.authoring.participants import Service
 from orchestrator.core import outcomes as o
-from orchestrator.core.attempts import EXPIRED
 from orchestrator.core.state import Failure
+from orchestrator.core.tries import EXPIRED
 from orchestrator.errors import Rejected, TryAgain
 from orchestrator.messaging import publishing, relay
 from orchestrator.messaging.context import MessageWork

@@ -7,14 +7,14 @@ from orchestrator.observability.wording import subject
 
 logger = logging.getLogger("orchestrator")
 
-NOTABLE = frozenset({e.Parked, e.Strayed, e.SucceededLate, e.TooLate, e.Turned, e.WentQuiet})
+NOTABLE = frozenset({e.HoldOpened, e.SucceededLate, e.TooLate, e.Turned, e.WentQuiet})
 
 
 def committed(name: str, saga_id: str, event: e.Event) -> None:
     saga = f"Saga {name} {saga_id}"
     match event:
-        case e.Parked(job, error) | e.Strayed(job, error):
-            logger.error("%s: %s needs a person (%r).", saga, subject(job), error.code)
+        case e.HoldOpened(hold):
+            logger.error("%s: %s needs a person (%r).", saga, subject(hold.job), hold.error.code)
         case e.SucceededLate(job):
             logger.warning("%s: %s reported a late success.", saga, subject(job))
         case e.TooLate(cause):

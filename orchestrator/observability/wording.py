@@ -3,20 +3,24 @@
 from functools import lru_cache
 
 from orchestrator.core import events as e
-from orchestrator.core.state import Effect, Mode, Op, Ref, Verdict
+from orchestrator.core.state import HALT, Evidence, Mode, Op, Ref, Response
 from orchestrator.observability import advice
 
-_VERDICTS = {
-    None: "",
-    Verdict.FOUND: ": it found the effect and reversed it",
-    Verdict.NOTHING: ": there was nothing to reverse",
-    Verdict.BARRED: ": the action never happened, and now cannot",
-    Verdict.SILENT: ", without saying whether it found anything",
-}
 _MODES = {
     Mode.RUN: "will be tried again",
     Mode.SETTLE: "will be settled from its idempotency record",
-    Mode.CHECK: "is in doubt and will be checked",
+}
+_FAILURES = {
+    Evidence.REFUSED: "was refused",
+    Evidence.DENIED: "was refused",
+    Evidence.PERHAPS: "failed and is in doubt",
+    Evidence.UNSTORED: "took effect, but has no result",
+}
+_WORDS = {
+    Response.DONE: "was marked as done by a person",
+    Response.NOT_DONE: "was marked as not done by a person",
+    Response.DECLINE: "was declined by a person",
+    Response.DISMISS: "was dismissed by a person",
 }
 
 
@@ -49,6 +53,7 @@ def subject(job: Ref, *, numbered: bool = False) -> str:
     name = f"{job.step}[{job.item}]" if job.item or numbered else job.step
     return {
         Op.DO: name,
+        Op.CHECK: f"check of {name}",
         Op.UNDO: f"undo of {name}",
         Op.PREPARE: f"preparation of {job.step}",
         Op.LATE: f"late signal for {job.step}",
@@ -82,18 +87,33 @@ def _about_job(event: e.Event) -> str:
         case e.Rescheduled():
             return _MODES[event.mode]
         case e.FoundNothing():
-            return "found nothing, and will look once more"
+            return "found nothing"
+        case e.Succeeded(blind=True):
+            return "ran, but its answer does not show whether it reversed anything"
         case e.Succeeded():
-            return f"succeeded{_VERDICTS[event.verdict]}"
+            return "succeeded"
         case e.Failed():
-            how = {Effect.REFUSED: "was refused", Effect.DOUBT: "failed and is in doubt"}
-            return f"{how.get(event.effect, 'failed')} ({event.error})"
-        case e.Withdrawn(_, Effect.APPLIED):
-            return "has had its late success dealt with by a person"
+            return f"{_FAILURES.get(event.evidence, 'failed')} ({event.error})"
         case e.Withdrawn():
-            return "was withdrawn" + (" and is in doubt" if event.effect is Effect.DOUBT else "")
+            return "was withdrawn" + " and is in doubt" * (event.evidence is Evidence.PERHAPS)
         case e.SucceededLate():
             return "reported a late success"
+        case e.Contradicted():
+            return "turned out otherwise than had been concluded"
+        case e.WrittenOff():
+            return "is taken as failed"
+        case e.Counted():
+            return "counts after all"
+        case e.HoldOpened():
+            return f"needs a person ({event.hold.error})"
+        case e.HoldClosed():
+            return "no longer needs a person"
+        case e.Answered():
+            return _WORDS[event.word]
+        case e.Acknowledged():
+            return "has had its late outcome dealt with by a person"
+        case e.Held() if event.gate == HALT:
+            return "is held until a person has dealt with a late success"
         case e.Held():
             by = signature(event.reason, event.actor)
             return f"is held by {event.gate}" + (by and f" (set{by})")
@@ -114,8 +134,6 @@ def _about_job(event: e.Event) -> str:
             return f"started the child saga {event.child}"
         case e.ChildRecalled():
             return "is cancelling its child saga"
-        case e.Parked() | e.Strayed():
-            return f"needs a person ({event.error})"
     return event.kind.replace("_", " ")
 
 
@@ -153,6 +171,20 @@ def _about_saga(event: e.Event) -> str:
             return f"too late to undo anything ({event.cause})"
         case e.Turned():
             return f"undoing ({event.cause})"
+        case e.Committed():
+            return "passed its pivot"
+        case e.Questioned():
+            fate = "held back" if event.questioned else "wanted after all"
+            return f"{_listed(event.remedies)} {fate}"
+        case e.ChildHalted():
+            has = "has" if event.halted else "no longer has"
+            return f"the child of {subject(event.started_by)} {has} a late success to deal with"
+        case e.ParentHalted():
+            return "halted with its family" if event.halted else "no longer halted"
+        case e.Inherited():
+            return f"took over from the child saga {event.leftovers.child}"
+        case e.Replaced():
+            return "no longer needed by its parent, which has started over"
         case e.Intervened():
             return f"{event.action} requested{signature(event.reason, event.actor)}"
         case e.PauseChanged():

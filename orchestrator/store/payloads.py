@@ -34,6 +34,17 @@ def keep_first(saga_id: str, name: str, value: str) -> str:
     return str(rows[0][0])
 
 
+def copy(names: Collection[str], *, source: str, target: str) -> None:
+    db.run(
+        """
+        INSERT INTO orchestrator_payload (saga_id, name, value)
+        SELECT %(target)s::uuid, name, value FROM orchestrator_payload
+        WHERE saga_id = %(source)s AND name = ANY(%(names)s::text[])
+        """,
+        {"names": list(names), "source": source, "target": target},
+    )
+
+
 def take(wanted: Sequence[tuple[str, str]]) -> list[list[str]]:
     """Remove and return the values for each (saga id, prefix of the name), in order of name."""
     rows = db.fetch(

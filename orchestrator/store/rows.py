@@ -8,8 +8,20 @@ from msgspec import Struct
 
 from orchestrator.conf import options
 from orchestrator.core import events as e
+from orchestrator.core import ledger
 from orchestrator.core.effects import Keep, SideEffect
-from orchestrator.core.state import ENDED, Job, Mode, Op, Ref, State, Status, bounded
+from orchestrator.core.state import (
+    ENDED,
+    HALT,
+    HoldKind,
+    Job,
+    Mode,
+    Op,
+    Ref,
+    State,
+    Status,
+    bounded,
+)
 from orchestrator.core.tally import Entry
 from orchestrator.store.sagas import Saga
 
@@ -19,11 +31,15 @@ _UNDO_RANK = -100_000
 _ITEMS_AHEAD, _ATTEMPTS_AHEAD = 100, 3
 _CLOSED = {
     e.Succeeded: "succeeded",
+    e.SucceededLate: "succeeded",
+    e.FoundNothing: "succeeded",
     e.Failed: "failed",
     e.Withdrawn: "withdrawn",
     e.TimedOut: "withdrawn",
+    e.Answered: "answered",
+    e.Acknowledged: "answered",
 }
-_WITH_ERROR = frozenset({e.AttemptFailed, e.Failed, e.Parked})
+_WITH_ERROR = frozenset({e.AttemptFailed, e.Failed})
 
 
 class Written(Protocol):
@@ -144,7 +160,7 @@ def of_change(change: Written) -> ChangedSaga:
         state=state,
         events=change.events,
         steps=_step_rows(change),
-        ended=not state.jobs and state.status in ENDED,
+        ended=not (state.jobs or state.holds) and state.status in ENDED,
         wake=state.wake_at,
         paused=state.paused,
         overdue=state.overdue,
@@ -155,7 +171,8 @@ def of_change(change: Written) -> ChangedSaga:
     if state.locks and not state.parent:
         row.lock_count = len(state.locks) - len(state.lost_locks)
     if state.signal_count:
-        row.late_signals = sum(job.ref.op is Op.LATE for job in state.jobs.values())
+        refs = (*(job.ref for job in state.jobs.values()), *(hold.job for hold in state.holds))
+        row.late_signals = sum(ref.op is Op.LATE for ref in refs)
     return row
 
 
@@ -166,19 +183,27 @@ def payloads(changes: Iterable[Written]) -> list[Payload]:
 
 
 def _step_rows(change: Written) -> list[StepRow]:
+    """A key's row shows its job, or else why it needs a person, or else how it ended."""
+    state = change.state
     rows: dict[Ref, StepRow] = {}
     for event in change.events:
         if (ref := getattr(event, "job", None)) is None:
             continue
         if (row := rows.get(ref)) is None:
             row = rows[ref] = StepRow(ref.id, ref.step, ref.op, ref.item, rank(change.saga, ref))
-            if (job := change.state.jobs.get(row.job)) is not None:
-                _show_live(row, job, change.now)
-                row.rank -= row.status == "ready" and _goes_ahead(job, change)
-        if (kind := type(event)) in _CLOSED and not row.status:
+        if (kind := type(event)) in _CLOSED:
             row.status = _CLOSED[kind]
+        elif kind is e.HoldClosed and not row.status:
+            row.status = "succeeded" if state.record(ref).took_effect else "withdrawn"
         if kind in _WITH_ERROR:
             row.error = str(event.error)  # type: ignore[union-attr]
+    holds = {hold.job: hold for hold in state.holds if hold.kind is not HoldKind.CHILD}
+    for ref, row in rows.items():
+        job = state.jobs.get(row.job)
+        if ref in holds and (job is None or job.held == HALT or job.mode is Mode.WAIT):
+            row.status, row.error = "parked", str(holds[ref].error)
+        elif job is not None:
+            _show_live(row, job, change)
     return [row for row in rows.values() if row.status]
 
 
@@ -188,23 +213,25 @@ def _goes_ahead(job: Job, change: Written) -> bool:
     return early and (job.executions > 0 or change.follows_up(job.ref))
 
 
-def _show_live(row: StepRow, job: Job, now: float) -> None:
+def _show_live(row: StepRow, job: Job, change: Written) -> None:
+    now, state = change.now, change.state
     row.queue = job.queue
     row.attempts = job.attempts if job.mode is Mode.RUN else 0
-    row.error = str(job.error) if job.error else ""
+    row.error = str(job.error) if job.error else row.error
     if job.sent:
         row.status, row.due = "sent", job.reply_by
     elif job.holder is not None:
         row.status, row.holder = "running", job.holder
         row.due = now + options().lease.total_seconds()
-    elif job.mode is Mode.PARKED:
-        row.status = "parked"
     elif job.mode is Mode.WAIT:
         row.status, row.due = "waiting", job.until
     elif job.held is not None:
         row.status, row.holder, row.due = "held", job.held, job.ready_at
     else:
         row.status, row.due = "ready", bounded(job.ready_at)
+        row.rank -= _goes_ahead(job, change)
         told_to = job.error is not None and job.error.code == "try_again"
-        if job.polling or (told_to and row.due - now > options().stuck_after.total_seconds()):
+        long_told = told_to and row.due - now > options().stuck_after.total_seconds()
+        watches = state.ledger and not job.executions and ledger.is_watch(state, job.ref)
+        if job.polling or long_told or watches:
             row.rests = row.due

@@ -98,6 +98,15 @@ def children_of(saga: Saga) -> list[Saga]:
     return _select(where, {"root": saga.root, "id": saga.id})
 
 
+def child_ids(saga: Saga) -> list[str]:
+    rows = db.fetch(
+        "SELECT id::text FROM orchestrator_saga "
+        "WHERE root_id = %(root)s AND parent_id = %(id)s AND NOT pruned",
+        {"root": saga.root, "id": saga.id},
+    )
+    return [child for (child,) in rows]
+
+
 def unfinished_below(saga: Saga) -> list[Saga]:
     """Its children, and theirs, that have not ended."""
     below = """(

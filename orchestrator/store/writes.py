@@ -22,7 +22,7 @@ _STEP_ROWS = """
         greatest(saved.created_at + j.rests * interval '1s', saved.at),
         saved.created_at + j.due * interval '1s',
         CASE WHEN j.status = 'running' THEN saved.at END,
-        CASE WHEN j.status IN ('succeeded', 'failed', 'withdrawn') THEN saved.at END
+        CASE WHEN j.status IN ('succeeded', 'failed', 'withdrawn', 'answered') THEN saved.at END
     FROM saved, json_to_recordset(saved.steps) AS j(
         job text, step text, op text, item int, queue text, rank int, status text, attempts int,
         holder text, error text, due float8, rests float8)
@@ -107,6 +107,7 @@ _SAVE = Routine(
         ON CONFLICT (saga_id, job) DO UPDATE SET
             status = excluded.status, shape = excluded.shape, holder = excluded.holder,
             due_at = excluded.due_at, rank = excluded.rank,
+            queue = coalesce(nullif(excluded.queue, ''), old.queue),
             since = CASE WHEN excluded.since > excluded.queued_at
                 OR old.status IN ('waiting', 'parked')
                 OR old.status = 'held' AND starts_with(old.holder, '{PAUSE}')

@@ -104,7 +104,7 @@ class Jobs:
         return next((change for change in changes if change.saga.id == saga_id), None)
 
     def _task(self, change: Change, job: Job) -> Task:
-        saga, ref, checks = change.saga, job.ref, job.mode is Mode.CHECK
+        saga, ref, checks = change.saga, job.ref, job.ref.op is Op.CHECK
         plan, code = change.plan, change.definition.code[ref.step]
         policy = plan.policy(ref)
         acts = policy.medium and not policy.remote and job.mode is not Mode.SETTLE

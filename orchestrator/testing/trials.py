@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from orchestrator.api import repairs
+from orchestrator.api import holds
 from orchestrator.api.dead_letters import DeadLetter, dead_letters
 from orchestrator.api.run import Run
 from orchestrator.core.state import NEEDS_PERSON, STOPPED
@@ -164,7 +164,7 @@ def _move_on(run: Run) -> None:
     """An undo that may have missed its action's late success is run again, as a person would."""
     undos = [job.ref for job in run._state.jobs.values() if job.came_late and not job.stray]
     for ref in undos:
-        run.resolve(repairs.name_of(run._saga, ref), item=ref.item, done=False)
+        run.resolve(holds.name_of(run._saga, ref), item=ref.item, done=False)
     if not undos:
         run.retry("the faults are over")
 

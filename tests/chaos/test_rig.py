@@ -17,7 +17,7 @@ from chaos.options import parse_options
 from chaos.rig import files, hosts, supervisor
 from chaos.rig.addresses import forget_foreign_addresses
 from chaos.rig.members import Worker
-from orchestrator.core import attempts
+from orchestrator.core import jobs
 from orchestrator.core.state import Job, Op, Ref
 from orchestrator.local import Process, ServiceError
 
@@ -79,14 +79,14 @@ def test_hosts_are_not_made_in_the_machines_own_network(tmp_path, monkeypatch):
 
 
 def test_the_lease_check_can_still_be_taken_out(monkeypatch):
-    for function in (attempts.claimable, attempts.claim, attempts.report):
+    for function in (jobs.claimable, jobs.claim, jobs.report):
         monkeypatch.setattr(function, "__code__", function.__code__)
     job = Job(ref=Ref("reserve", Op.DO, 0, 0), queue="q", holder="another")
     state = SimpleNamespace(jobs={job.ref.id: job})
 
-    assert attempts.claimable(state, 1, "q") == []
+    assert jobs.claimable(state, 1, "q") == []
     sabotage.remove_lease_check()
-    assert attempts.claimable(state, 1, "q") == [job]
+    assert jobs.claimable(state, 1, "q") == [job]
 
 
 @pytest.fixture

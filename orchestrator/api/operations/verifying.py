@@ -100,7 +100,7 @@ def _replay(snapshot: Snapshot) -> tuple[State, dict[str, Any], dict[str, StepRo
             steps = {job: row for job, row in steps.items() if row.status != "waiting"}
         columns = asdict(rows.of_change(_Transition(snapshot.saga, state, events)))
         for row in columns["steps"]:
-            queue = steps[row.job].queue if row.job in steps else row.queue
+            queue = row.queue or (steps[row.job].queue if row.job in steps else "")
             steps[row.job] = StepRow(row.status, queue, row.holder, row.due is not None)
     return state, columns, steps
 

@@ -1,0 +1,199 @@
+"""What a saga needs a person for, and checking their answer before it is sent."""
+
+from dataclasses import dataclass
+
+from orchestrator.api import definitions
+from orchestrator.core import holds, interventions
+from orchestrator.core.plan import Kind, StepPlan
+from orchestrator.core.state import Evidence, Failure, HoldKind, Op, Ref, Response, State
+from orchestrator.core.state import Hold as StoredHold
+from orchestrator.errors import InvalidInput, WrongStatus
+from orchestrator.store.sagas import Saga
+
+_HOLDS_TOLD = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hold:
+    """One reason why a saga needs a person. `answers` are what they may do about it now."""
+
+    number: int
+    kind: HoldKind
+    step: str
+    item: int
+    method: str  # the action's or undo's name, as `resolve` takes it
+    error: Failure
+    answers: tuple[Response, ...]
+    idempotency_key: str
+    job: Ref
+
+
+def of(saga: Saga, state: State) -> list[Hold]:
+    return [
+        Hold(
+            number=hold.number,
+            kind=hold.kind,
+            step=hold.job.step,
+            item=hold.job.item,
+            method=name_of(saga, hold.job),
+            error=hold.error,
+            answers=holds.answers(state, hold, saga.now()),
+            idempotency_key=state.key(hold.job),
+            job=hold.job,
+        )
+        for hold in state.holds
+    ]
+
+
+def to_retry(saga: Saga, state: State) -> tuple[int, ...]:
+    """The numbers of the holds that a retry answers. Raises if it would change nothing."""
+    definitions.refuse_retired(saga, state)
+    retryable = interventions.retryable(state, saga.now())
+    if retryable or interventions.backing_off(state, saga.now()):
+        return tuple(hold.number for hold in retryable)
+    if hold := min(state.holds, key=lambda hold: hold.urgency, default=None):
+        raise WrongStatus(f"{_title(saga)}: a retry does not apply. {way_out(saga, state, hold)}")
+    raise WrongStatus(
+        f"{_title(saga)} is {state.status}. Only a saga that is failed or compensation_failed, or "
+        "that waits to try a step again, can be retried."
+    )
+
+
+def named(saga: Saga, state: State, method: str, item: int) -> StoredHold | None:
+    """Only by its own name: "authorize is done" must never be taken for "its undo is done"."""
+    found = (h for h in _resolvable(state) if (name_of(saga, h.job), h.job.item) == (method, item))
+    return min(found, key=lambda hold: hold.urgency, default=None)
+
+
+def find(saga: Saga, state: State, method: str, item: int) -> StoredHold:
+    definitions.refuse_retired(saga, state)
+    if (hold := named(saga, state, method, item)) is None:
+        others = _resolvable(state)
+        waiting = ", ".join(_described(saga, hold.job) for hold in others[:_HOLDS_TOLD])
+        more = " and more" if len(others) > _HOLDS_TOLD else ""
+        raise WrongStatus(
+            f"{_title(saga)} is {state.status}, and {method!r} is not "
+            f"waiting for a person. Waiting: {waiting or 'nothing'}{more}."
+        )
+    return hold
+
+
+def still_open(saga: Saga, state: State, job: Ref, number: int) -> StoredHold:
+    if hold := next((h for h in state.holds if (h.job, h.number) == (job, number)), None):
+        return hold
+    raise WrongStatus(
+        f"{_title(saga)}: the hold on {_described(saga, job)} has been answered, or something new "
+        "is known about it. Look at the saga again."
+    )
+
+
+def _resolvable(state: State) -> list[StoredHold]:
+    return [hold for hold in state.holds if hold.job.op in (Op.DO, Op.UNDO)]
+
+
+def stored_result(
+    saga: Saga, state: State, hold: StoredHold, done: bool, result: object
+) -> str | None:
+    """Raises unless the hold may be answered in this way."""
+    ref, word = hold.job, interventions.response(state, hold, done, saga.now())
+    if word is None or (result is not None and word is Response.DISMISS):
+        error = InvalidInput if holds.answers(state, hold, saga.now()) else WrongStatus
+        raise error(f"{_title(saga)}: {way_out(saga, state, hold)}")
+    code = definitions.started_on(saga).code[ref.step]
+    if word is Response.DONE and ref.op is Op.DO and "child" not in code.step.options:
+        if result is None and not code.result.admits_none:
+            raise InvalidInput(
+                f"To settle {ref.step!r} as done, give what it would have returned: --result JSON, "
+                "or result= in Python."
+            )
+        return code.result.dump(result, what=f"The result of {ref.step!r}")
+    if result is not None and word is not Response.DECLINE:
+        raise InvalidInput("Only an action that is settled as done takes a result.")
+    return None
+
+
+def way_out(saga: Saga, state: State, hold: StoredHold) -> str:
+    """What the hold means, and what a person is to do about it."""
+    name, answers = repr(name_of(saga, hold.job)), holds.answers(state, hold, saga.now())
+    step = definitions.started_on(saga).plan.by_name[hold.job.step]
+    if hold.kind is HoldKind.CHILD:
+        return f"Something in the child saga of {name} succeeded late. Deal with it there."
+    if not answers:
+        return f"{name} waits until a late success in this saga or its family has been dealt with."
+    match hold.kind:
+        case HoldKind.LATE_SUCCESS if Response.DONE in answers:
+            return (
+                f"{step.name!r} succeeded, and its undo may have come too early. Look at the "
+                f"other service, and then resolve {name}: as done if the effect has been "
+                "reversed, or as not done to run it again under a new key."
+            )
+        case HoldKind.LATE_SUCCESS:
+            return (
+                f"{name} is not in doubt: {hold.error.message}. {_repair(state, hold, step)}, "
+                f"and then resolve {name} as done, with no result."
+            )
+        case HoldKind.HELD_BACK:
+            rest = " Declining the last held item drops those that it has not come to."
+            return (
+                f"Retry if the remedy {name} is still wanted. If not, decline it by settling it "
+                f"as done.{rest * step.fans_out}"
+            )
+        case HoldKind.LATE_SIGNAL:
+            again = ", or fix its handler and retry" * (Response.RETRY in answers)
+            return f"Deal with the signal by hand and dismiss it{again}."
+        case HoldKind.UNCONFIRMED:
+            again = ", or resolve it as not done to run the undo again"
+            return (
+                f"Look for the key {state.key(hold.job.action)} at the other service. Put right "
+                f"what still stands and dismiss it{again * (Response.NOT_DONE in answers)}."
+            )
+    return _unstick(hold, name, answers)
+
+
+def _unstick(hold: StoredHold, name: str, answers: tuple[Response, ...]) -> str:
+    how = "mark it as done" if hold.job.op is Op.UNDO else "settle it as done"
+    if Response.DONE not in answers:
+        return "Fix the cause and retry."
+    if Response.NOT_DONE not in answers:
+        return f"{name} has happened, but its result could not be stored. Give it one: {how}."
+    if Response.RETRY not in answers:
+        why = "the other service may no longer remember its key"
+        why = why if hold.retry_by is not None else "another child would have keys of its own"
+        return (
+            f"{name} is in doubt, and {why}, so a retry could do it twice. Look there, and then "
+            f"{how} or not done."
+        )
+    if hold.kind is HoldKind.IN_DOUBT:
+        return f"It may have happened. Retry, or find out and {how} or not done."
+    return f"Fix the cause and retry, or do it by hand and {how}."
+
+
+def _repair(state: State, hold: StoredHold, step: StepPlan) -> str:
+    if state.record(hold.job).word is Response.DONE or hold.job.op is not Op.DO:
+        return "Make sure that it stands exactly once"
+    if step.kind is Kind.COMPENSABLE and hold.evidence is Evidence.CONFIRMED:
+        return (
+            "Do not reverse it: it now counts, and is undone if the saga is. Put right what was "
+            "done without it"
+        )
+    return "Reverse it by hand if need be"
+
+
+def name_of(saga: Saga, ref: Ref) -> str:
+    """A job's method. An undo that several steps share is told apart as in "book.cancel"."""
+    codes = definitions.started_on(saga).code
+    if ref.op is not Op.UNDO or not (undo := codes[ref.step].step.undo_name):
+        return ref.step
+    shared = sum(code.step.undo_name == undo for code in codes.values()) > 1
+    return f"{ref.step}.{undo}" if shared else undo
+
+
+def _described(saga: Saga, ref: Ref) -> str:
+    method = name_of(saga, ref)
+    what = f"{method!r} (the undo of {ref.step!r})" if ref.op is Op.UNDO else repr(method)
+    fans_out = definitions.started_on(saga).plan.by_name[ref.step].fans_out
+    return f"{what} for item {ref.item}" if fans_out else what
+
+
+def _title(saga: Saga) -> str:
+    return f"{saga.name} {saga.key!r}"

@@ -1,0 +1,158 @@
+"""Putting what a service has shown into the ledger. Nothing here decides what follows from it."""
+
+import msgspec
+
+from orchestrator.core import events as e
+from orchestrator.core import outcomes as o
+from orchestrator.core import triggers as t
+from orchestrator.core.decision import Decision
+from orchestrator.core.effects import Keep, LeaveGates, Notify, StopCommand, held_events_prefix
+from orchestrator.core.plan import Kind, StepPlan
+from orchestrator.core.state import Evidence, Failure, Job, Op, Ref, Response
+
+
+def confirm(decision: Decision, ref: Ref, done: o.Done) -> None:
+    """An effect is a fact, whoever reports it and whenever."""
+    if ref.op is Op.UNDO:
+        _confirm_undo(decision, ref, done.found)
+        return
+    state = decision.state
+    record = state.record(ref)
+    under_way = ref.id in state.jobs
+    if not under_way and record.evidence in (Evidence.UNSENT, Evidence.CONFIRMED):
+        return  # a repeat
+    if record.word or not (under_way or ref.op is Op.LATE or state.is_open(ref)):
+        _confirm_late(decision, ref, Evidence.CONFIRMED)
+    else:
+        decision.emit(e.Succeeded(ref))
+    if record.word is not Response.DONE:  # or else the saga has gone on with a person's result
+        decision.keep(ref, done.value)
+    _hold_events(decision, ref, done.events)
+    if not under_way:
+        _stop_checking(decision, ref)
+
+
+def confirm_without_result(decision: Decision, ref: Ref, error: Failure) -> None:
+    state = decision.state
+    record = state.record(ref)
+    if state.is_open(ref):
+        fail(decision, ref, error, Evidence.UNSTORED)
+        if record.word:
+            contradict(decision, ref)
+    elif not record.took_effect:
+        _confirm_late(decision, ref, Evidence.UNSTORED)
+        _stop_checking(decision, ref)
+
+
+def _confirm_late(decision: Decision, ref: Ref, evidence: Evidence) -> None:
+    news = ref.op is Op.DO and not decision.state.record(ref).took_effect
+    decision.emit(e.SucceededLate(ref, evidence))
+    if news:
+        _spread_late_success(decision, ref)
+
+
+def contradict(decision: Decision, action: Ref) -> None:
+    decision.emit(e.Contradicted(action))
+    _spread_late_success(decision, action)
+
+
+def _spread_late_success(decision: Decision, action: Ref) -> None:
+    state, step = decision.state, decision.plan.by_name[action.step]
+    if state.progress(action).over and (remedies := _remedies_at_stake(decision, step.name)):
+        decision.emit(e.Questioned(remedies))
+    current = action.generation == state.generation
+    if state.parent and state.failure and current and outlives_undoing(step):
+        notice = t.ChildSucceededLate(state.parent.job, state.parent.seals)
+        decision.effects.append(Notify(state.parent.id, notice))
+
+
+def outlives_undoing(step: StepPlan) -> bool:
+    """Whether an effect of this step can stand in a compensated saga with nobody told."""
+    return step.kind is Kind.COMPENSABLE and (step.undo is None or step.child is not None)
+
+
+def _remedies_at_stake(decision: Decision, step: str) -> tuple[str, ...]:
+    """The step's remedies that the saga has reached, and the remedies for those."""
+    found: list[str] = []
+    for other in decision.plan.steps:
+        reached = other.remedies == step and other.name in decision.state.steps
+        if reached or other.remedies in found:
+            found.append(other.name)
+    return tuple(found)
+
+
+def _confirm_undo(decision: Decision, ref: Ref, found: bool | None) -> None:
+    state, step = decision.state, decision.plan.by_name[ref.step]
+    job, record = state.jobs.get(ref.id), state.record(ref)
+    blind = job.blind if job else record.blind
+    if found is False:
+        assert job is not None
+        # After an attempt in doubt, "nothing" may mean that nothing is left. A participant knows.
+        if blind and (step.undoes_remotely or not job.doubt):
+            decision.emit(e.FoundNothing(ref))
+            return
+        blind |= state.record(ref.action).evidence is Evidence.UNSTORED
+    elif found:
+        # An undo that also runs for a refusal may have found only what the refusal left behind.
+        assumed = state.progress(ref).written_off.get(ref.item)
+        blind &= step.undo_refused and assumed is not Evidence.PERHAPS
+    if record.word or record.evidence is Evidence.NOTHING:
+        decision.emit(e.SucceededLate(ref, blind=blind))
+    elif job or record.evidence is Evidence.PERHAPS or record.blind > blind:
+        decision.emit(e.Succeeded(ref, blind))
+
+
+def fail(decision: Decision, ref: Ref, error: Failure, evidence: Evidence) -> None:
+    """The key's job, if it has one, ends without a result."""
+    step = decision.plan.by_name[ref.step]
+    policy, sure = step.policies[ref.op], evidence is not Evidence.PERHAPS
+    sealed = bool(policy.db or (step.child and ref.op is Op.DO) or (policy.remote and sure))
+    evidence = _with_earlier(decision, ref, evidence)
+    decision.emit(e.Failed(ref, error, evidence, decision.now, sealed))
+    if ref.op is Op.DO:
+        _stop_checking(decision, ref)
+
+
+def deny(decision: Decision, ref: Ref, error: Failure, evidence: Evidence) -> None:
+    """The service says that nothing has happened under the key. That outranks a person's word."""
+    record = decision.state.record(ref)
+    if ref.id in decision.state.jobs or record.evidence is Evidence.PERHAPS:
+        fail(decision, ref, error, evidence)
+        if ref.op is Op.DO and record.word is Response.DONE:
+            decision.emit(e.Contradicted(ref))
+
+
+def drop(decision: Decision, job: Job) -> None:
+    """End a job whose work is no longer wanted."""
+    ref, evidence = job.ref, Evidence.UNSENT
+    if decision.plan.policy(ref).medium and job.executions and ref.op is not Op.CHECK:
+        evidence = Evidence.PERHAPS if job.may_act else Evidence.FAILED
+    decision.emit(e.Withdrawn(ref, _with_earlier(decision, ref, evidence), decision.now))
+
+
+def _with_earlier(decision: Decision, ref: Ref, evidence: Evidence) -> Evidence:
+    """A retry that comes to nothing does not unsay what was heard before it."""
+    earlier = decision.state.record(ref).evidence
+    stays = earlier is Evidence.DENIED and evidence not in (Evidence.PERHAPS, Evidence.UNSTORED)
+    return earlier if stays or earlier is Evidence.UNSTORED else evidence
+
+
+def _stop_checking(decision: Decision, action: Ref) -> None:
+    if (check := decision.state.jobs.get(action.check.id)) is not None:
+        decision.emit(e.Withdrawn(check.ref))
+        let_go(decision, check, healthy=None)
+
+
+def let_go(decision: Decision, job: Job, *, healthy: bool | None) -> None:
+    """Its running attempt has ended, so it leaves its gates, and its command is sent no more."""
+    if job.sent:
+        decision.effects.append(StopCommand(job))
+    if job.holder is not None and job.gates:
+        decision.effects.append(LeaveGates(job.ref.id, job.gates, healthy))
+
+
+def _hold_events(decision: Decision, job: Ref, events: tuple[o.Outgoing, ...]) -> None:
+    if events:
+        decision.emit(e.EventsHeld(job.step, tuple(dict.fromkeys(event.type for event in events))))
+        name = f"{held_events_prefix(job.generation)}{decision.state.events:010}"
+        decision.effects.append(Keep(name, msgspec.json.encode((decision.now, events)).decode()))

@@ -10,7 +10,6 @@ from unittest.mock import patch
 
 from orchestrator.api.run import Run
 from orchestrator.authoring.steps import Step
-from orchestrator.core import tries as attempts
 from orchestrator.testing import reach, targets
 from orchestrator.testing.faults import require_struck
 from orchestrator.testing.schedules import Mishap, Schedule
@@ -71,7 +70,7 @@ def explore(
     with (
         patch.object(logging.getLogger("orchestrator"), "disabled", True),
         # A step that keeps a breaker open comes to the same end, only sooner.
-        patch.object(attempts, "FORGIVEN_PROBES", 1),
+        patch.object(tries, "FORGIVEN_PROBES", 1),
     ):
         if replay is None:
             search.everything(combinations, random.Random(seed))

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from orchestrator.api import holds
 from orchestrator.api.dead_letters import DeadLetter, dead_letters
 from orchestrator.api.run import Run
 from orchestrator.core.state import NEEDS_PERSON, STOPPED
@@ -162,9 +161,9 @@ def _operate(stopped: list[Run], letters: list[DeadLetter], retried: set[object]
 
 def _move_on(run: Run) -> None:
     """An undo that may have missed its action's late success is run again, as a person would."""
-    undos = [job.ref for job in run._state.jobs.values() if job.came_late and not job.stray]
-    for ref in undos:
-        run.resolve(holds.name_of(run._saga, ref), item=ref.item, done=False)
+    undos = [h for h in run.holds() if h.kind == "late_success" and "not_done" in h.answers]
+    for hold in undos:
+        run.resolve(hold, done=False)
     if not undos:
         run.retry("the faults are over")
 

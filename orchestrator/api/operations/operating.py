@@ -11,14 +11,14 @@ from uuid import UUID, uuid4
 import msgspec
 from django.core.exceptions import PermissionDenied
 
-from orchestrator.api import answers, definitions, repairs, signals
+from orchestrator.api import answers, definitions, holds, signals
 from orchestrator.api.run import Run
 from orchestrator.authoring.codec import Json
 from orchestrator.conf import options
 from orchestrator.core import events as e
 from orchestrator.core.decide import decide
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import Job, Mode, Op, State, Status
+from orchestrator.core.state import Op, State, Status
 from orchestrator.core.triggers import Cancel, Notice, Pause, Signal
 from orchestrator.errors import SagaError, WrongStatus
 from orchestrator.execution import inbox, transitions
@@ -62,18 +62,18 @@ class Rehearsal(Run):
 
     @property
     def mark(self) -> str:
-        parked = sorted((job.ref.id, job.executions, job.seals) for job in self._parked())
-        return blake2b(repr((self._state.generation, parked)).encode(), digest_size=6).hexdigest()
+        numbers = [(hold.number, hold.job.id) for hold in self._state.holds]
+        return blake2b(repr((self._state.generation, numbers)).encode(), digest_size=6).hexdigest()
 
     def settle(
         self, op: Op, step: str, *, item: int | None, done: bool, result: Json | None, **signed: Any
     ) -> None:
         """`resolve` for actions alone or undos alone. With no `item`, each that needs a person."""
-        parked = [job.ref for job in self._parked() if (job.ref.step, job.ref.op) == (step, op)]
+        parked = [h.job for h in self._state.holds if (h.job.step, h.job.op) == (step, op)]
         if not (items := {ref.item for ref in parked if item in (None, ref.item)}):
             what = "undo" if op is Op.UNDO else "action"
             raise WrongStatus(f"No {what} of {step!r} is waiting for a person.")
-        method = repairs.name_of(self._saga, parked[0])
+        method = holds.name_of(self._saga, parked[0])
         for each in sorted(items):
             self.resolve(method, item=each, done=done, result=result, **signed)
 
@@ -94,9 +94,6 @@ class Rehearsal(Run):
             raise WrongStatus("It has no such late signal.")
         for late in found:
             self.dismiss(late, **signed)
-
-    def _parked(self) -> list[Job]:
-        return [job for job in self._state.jobs.values() if job.mode is Mode.PARKED]
 
     def _send(self, saga: sagas.Saga, notice: Notice, using: str) -> None:
         if saga.id == self._saga.id:

@@ -9,7 +9,7 @@ from orchestrator.authoring import events, flows
 from orchestrator.authoring.definition import Definition
 from orchestrator.core.events import Observed
 from orchestrator.core.plan import Plan, StepPlan, Tracking
-from orchestrator.core.state import Effect, Job, Mode, Op, Phase, Progress
+from orchestrator.core.state import Job, Mode, Op, Phase, Progress
 from orchestrator.store import history
 
 _FLOW_EVENTS_READ = 500

@@ -5,11 +5,9 @@ from datetime import datetime
 
 from django.db.models.functions import Now
 
-from orchestrator.api import repairs
 from orchestrator.api.caching import cached_property
 from orchestrator.api.operations.inspection.relations import Children, Relative
 from orchestrator.api.operations.inspection.snapshot import Snapshot
-from orchestrator.core import attempts, interventions
 from orchestrator.core.gates import Gate
 from orchestrator.core.plan import Kind, StepPlan
 from orchestrator.core.state import ENDED, NEEDS_PERSON, PAUSE, Job, Mode, Op
@@ -23,7 +21,6 @@ from orchestrator.transport.chains import broker_queue
 _PATIENCE = 10.0
 _PURPOSES = {
     Mode.SETTLE: "is settled from its idempotency record",
-    Mode.CHECK: "is in doubt, and is checked with the other service",
 }
 
 
@@ -64,10 +61,6 @@ class Prospects:
     def of(self, job: Job) -> Next:
         seen = self._seen
         name, step = seen.subject(job.ref), seen.plan.by_name[job.ref.step]
-        if job.mode is Mode.PARKED:
-            key = f" Its idempotency key is {seen.state.key(job.ref)}." if job.may_act else ""
-            text = f"{name} needs a person. {self._way_out(job, step)}{key}"
-            return Next("parked", text, alarm=True)
         if job.mode is Mode.WAIT:
             return self._waiting(job, step, name)
         if job.sent:
@@ -81,36 +74,6 @@ class Prospects:
         if gate := job.held or self._pause_of(job):
             return self._held(name, gate)
         return self._ready(job, name)
-
-    def _way_out(self, job: Job, step: StepPlan) -> str:
-        seen, op = self._seen, job.ref.op
-        if op is Op.LATE:
-            again = ", or fix its handler and retry" if step.late else ""
-            return f"Deal with the signal by hand and dismiss it{again}."
-        if job.stray:
-            return f"It succeeded after all. {repairs.for_a_stray(step)}"
-        if any(other.stray for other in seen.state.jobs.values()):
-            return "It is held back until the late success has been settled."
-        if job.came_late:
-            return (
-                "Look at the other service. Mark the undo as done if the effect has been "
-                "reversed, or as not done to run it again under a new key."
-            )
-        if op is Op.PREPARE:
-            return "Fix the cause and retry."
-        how = "mark it as done" if op is Op.UNDO else "settle it as done"
-        if seen.definition and not interventions.can_run_again(seen.plan, job, seen.now):
-            return (
-                f"A retry could do it twice: {attempts.EXPIRED.message}. Look there, and then "
-                f"{how} or not done."
-            )
-        if job.held_back:
-            begun = " It may have happened already." if job.may_act else ""
-            rest = " Settling the last held item drops those that it has not come to."
-            return f"Retry if it is still wanted. If not, {how}.{rest * step.fans_out}{begun}"
-        if job.doubt:
-            return f"It may have happened. Retry, or find out and {how} or not done."
-        return f"Fix the cause and retry, or do it by hand and {how}."
 
     def _waiting(self, job: Job, step: StepPlan, name: str) -> Next:
         seen, wait = self._seen, step.wait

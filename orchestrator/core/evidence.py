@@ -8,7 +8,7 @@ from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
 from orchestrator.core.effects import Keep, LeaveGates, Notify, StopCommand, held_events_prefix
 from orchestrator.core.plan import Kind, StepPlan
-from orchestrator.core.state import Evidence, Failure, Job, Op, Ref, Response
+from orchestrator.core.state import UNTOUCHED, Evidence, Failure, Job, Op, Ref, Response
 
 
 def confirm(decision: Decision, ref: Ref, done: o.Done) -> None:
@@ -72,13 +72,12 @@ def outlives_undoing(step: StepPlan) -> bool:
 
 
 def _remedies_at_stake(decision: Decision, step: str) -> tuple[str, ...]:
-    """The step's remedies that the saga has reached, and the remedies for those."""
-    found: list[str] = []
+    """The step's unfinished remedies that the saga has reached, and the remedies for those."""
+    steps, found = decision.state.steps, []
     for other in decision.plan.steps:
-        reached = other.remedies == step and other.name in decision.state.steps
-        if reached or other.remedies in found:
+        if (other.remedies == step and other.name in steps) or other.remedies in found:
             found.append(other.name)
-    return tuple(found)
+    return tuple(name for name in found if not steps.get(name, UNTOUCHED).over)
 
 
 def _confirm_undo(decision: Decision, ref: Ref, found: bool | None) -> None:

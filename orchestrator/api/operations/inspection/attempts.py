@@ -34,8 +34,7 @@ _OPENS: dict[type, str] = {
     e.AwaitingCallback: "waiting",
     e.ChildStarted: "waiting",
     e.Held: "held",
-    e.Parked: "parked",
-    e.Strayed: "parked",
+    e.HoldOpened: "parked",
 }
 _CLOSES = (e.Succeeded, e.Failed, e.Withdrawn, e.TimedOut, e.AttemptFailed)
 

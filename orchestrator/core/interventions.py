@@ -76,7 +76,8 @@ def retryable(state: State, now: float) -> list[Hold]:
 
 def backing_off(state: State, now: float) -> list[Job]:
     """The pause before a look is there for safety, so it does not count."""
-    return [j for j in state.jobs.values() if j.ready and j.ready_at > now and j.executions]
+    jobs = () if state.halted else state.jobs.values()
+    return [j for j in jobs if j.ready and j.ready_at > now and j.executions]
 
 
 def resolve(decision: Decision, trigger: t.Resolve) -> None:

@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 from orchestrator.api.run import Run
 from orchestrator.authoring.steps import Step
+from orchestrator.core import tries
 from orchestrator.testing import reach, targets
 from orchestrator.testing.faults import require_struck
 from orchestrator.testing.schedules import Mishap, Schedule

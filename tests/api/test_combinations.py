@@ -199,7 +199,11 @@ def test_a_familys_events_leave_in_order_even_if_a_child_needs_a_person(sagas):
     run = Trial.start({}, key="k")
     sagas.advance(minutes=70)
     callback(tokens[0]).succeed("shipped")
-    sagas.finish(run)
+    (shipping,) = sagas.finish(run).children()
+    assert (run.status, shipping.status, sagas.published(Told)) == ("failed", "failed", [])
 
-    assert [each.status for each in (run, *run.children())] == ["completed", "failed"]
+    shipping.resolve("ship", done=True)
+    sagas.run()
+
+    assert sagas.finish(run).status == "completed"
     assert [told.what for told in sagas.published(Told)] == ["accepted", "packed", "closed"]

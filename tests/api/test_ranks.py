@@ -88,7 +88,7 @@ def test_only_a_fan_outs_first_hundred_items_go_ahead():
 def test_at_a_limit_a_saga_that_has_had_a_turn_waits_like_any_other():
     trial = two_steps()
     older, begun = (trial.start({}, key=key) for key in ("older", "begun"))
-    apply(older, t.Hold(Ref("first"), "limit"))
+    apply(older, t.WaitAtGate(Ref("first"), "limit"))
     apply(attempted(begun, Ref("first"), o.Done()), t.Hold(Ref("second"), "limit"))
 
     assert in_turn(older, begun, status="held") == ["older", "begun"]

@@ -39,7 +39,7 @@ def core(place: Place) -> list[Step]:
 
 
 def full(place: Place) -> list[Step]:
-    steps = [*core(place), *_effective(place), *_children(place)]
+    steps = [*core(place), *_effective(place), *children(place)]
     return list(dict.fromkeys(steps if place == "pivot" else [*steps, *_waits(place)]))
 
 
@@ -78,17 +78,19 @@ def _waits(place: Place) -> Iterator[Step]:
             yield replace(wait, undo=medium, undo_answers=False)
 
 
-def _children(place: Place) -> Iterator[Step]:
+def children(place: Place) -> list[Step]:
     inner: Place = "before" if place == "before" else "pivot"
     database, external = basic(inner)
-    yield child(place, database)
-    yield child(place, replace(external, medium="callback"))
-    yield child(place, child(inner, external))
-    yield child(place, replace(database, locks="wait"))
+    bodies = [
+        [database],
+        [replace(external, medium="callback")],
+        [child(inner, external)],
+        [replace(database, locks="wait")],
+    ]
     if place != "pivot":
-        yield child(place, Step("external"))
-        yield child(place, Step("signal"))
-        yield child(place, Step("nothing", undo="database"), Step("database"))
+        undo_only = Step("nothing", undo="database")
+        bodies += [[Step("external")], [Step("signal")], [undo_only, Step("database")]]
+    return [child(place, *body) for body in bodies]
 
 
 def step_options(step: Step) -> Iterator[Step]:

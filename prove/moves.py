@@ -5,13 +5,18 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from prove import participants, people, services, workers
-from prove.specs import KEY_WINDOW
+from prove.specs import KEY_WINDOW, Scope
 from prove.view import Saga, Say, Violation
 from prove.world import Loose, Mark, Move, World
 
 
-def moves(world: World, *, faults: bool, rare: bool) -> tuple[list[Move], bool]:
+def moves(world: World, scope: Scope, *, faults: bool) -> tuple[list[Move], bool]:
     """The moves, and whether all is quiet: nothing more is sure to happen without a person."""
+    rare = scope.rare
+    if not scope.overlap:
+        for loose in world.loose:
+            if loose.kind == "attempt" or (loose.kind == "command" and not loose.word):
+                return list(_alone(world, loose, faults, rare)), False
     prompt: list[Move] = []  # what a healthy system does before any time has passed
     other: list[Move] = []
     owed, requests = bool(world.letters), []
@@ -47,7 +52,7 @@ def moves(world: World, *, faults: bool, rare: bool) -> tuple[list[Move], bool]:
         elif view.due and (due is None or view.due < due):
             due = view.due
         for shown in view.shown:
-            other += people.answers(world, shown, faults=faults)
+            other += people.answers(world, shown, faults=faults, rare=rare)
         if view.open_waits or view.gated or view.paused:
             awaited = list(_awaited(saga))
             other += awaited
@@ -62,6 +67,21 @@ def moves(world: World, *, faults: bool, rare: bool) -> tuple[list[Move], bool]:
     elif faults and due:
         other.append((True, "all that is under way stalls for {0} beat(s)", _pass, (due,)))
     return prompt + other, not (prompt or owed or due)
+
+
+def _alone(world: World, busy: Loose, faults: bool, rare: bool) -> Iterator[Move]:
+    endings = workers.endings if busy.kind == "attempt" else participants.commands
+    yield from endings(world, busy, faults=faults, rare=rare)
+    for loose in world.loose:
+        if loose.work.action != busy.work.action or loose.kind in ("attempt", "command"):
+            continue
+        if loose.kind == "request":
+            yield False, "{0} lands", services.land, (loose, False)
+        else:
+            yield _straggler(loose)
+    if faults:
+        for saga in world.sagas.values():
+            yield from _meddling(world, saga, rare)
 
 
 def make(world: World, move: Move) -> World:

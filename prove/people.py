@@ -9,7 +9,7 @@ from prove.view import Say, Shown, Violation
 from prove.world import Letter, Mark, Move, World
 
 
-def answers(world: World, shown: Shown, *, faults: bool) -> Iterator[Move]:
+def answers(world: World, shown: Shown, *, faults: bool, rare: bool) -> Iterator[Move]:
     if any(letter.shown == shown and not letter.repeat for letter in world.letters):
         return
     for word in _truths(world, shown):
@@ -17,6 +17,7 @@ def answers(world: World, shown: Shown, *, faults: bool) -> Iterator[Move]:
         yield False, "an operator answers {0}", _answer, (letter,)
         if faults:
             yield True, "an operator answers {0}, which is slow to arrive", _post, (letter,)
+        if faults and rare:
             yield True, "an operator answers {0}, and sends it again", _repeat, (letter,)
 
 

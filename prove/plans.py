@@ -29,6 +29,14 @@ def plans(*alphabets: Alphabet, chains: bool = False) -> list[Spec]:
     return [spec for spec in found.values() if is_sound(spec)]
 
 
+def remedies(failing: Alphabet, making_up: Alphabet) -> list[Spec]:
+    """A database pivot, a step after it, and a remedy for that step."""
+    return [
+        assemble([Step("database", "pivot"), *pair], ((), (0,), (1,)), (None, None, 1))
+        for pair in product(failing("after"), making_up("after"))
+    ]
+
+
 def with_one_option(specs: Iterable[Spec]) -> list[Spec]:
     found = dict[object, Spec]()
     for spec in specs:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from prove import judge
 from prove.adapter.machine import begin
 from prove.moves import make, moves, words
-from prove.specs import Spec
+from prove.specs import Scope, Spec
 from prove.view import Violation
 from prove.world import Move, World
 
@@ -56,17 +56,17 @@ class Search:
     Nothing is searched beyond a violation.
     """
 
-    def __init__(self, spec: Spec, *, rare: bool) -> None:
-        self.spec, self.rare, self.result = spec, rare, Result()
+    def __init__(self, spec: Spec, scope: Scope) -> None:
+        self.spec, self.scope, self.result = spec, scope, Result()
         self.numbers: dict[Hashable, int] = {}
         self.trails: dict[int, Trail] = {}  # of the states that have been expanded
         self.sources: defaultdict[int, list[int]] = defaultdict(list)  # by moves that are no fault
         self.ends: list[int] = []
 
-    def run(self, faults: int, *, audit: bool) -> Result:
-        first = first_world(self.spec, audit=audit)
+    def run(self) -> Result:
+        first = first_world(self.spec, audit=self.scope.audit)
         ahead: Frontier = defaultdict(list, {0: [(self._number(first), first, None)]})
-        for left in range(faults, -1, -1):
+        for left in range(self.scope.faults, -1, -1):
             frontier, ahead = ahead, defaultdict(list)
             while frontier:
                 depth = min(frontier)
@@ -85,7 +85,7 @@ class Search:
     ) -> None:
         self.result.states += 1
         trail = self.trails[number]
-        possible, quiet = moves(world, faults=ahead is not None, rare=self.rare)
+        possible, quiet = moves(world, self.scope, faults=ahead is not None)
         try:
             if quiet and judge.at_rest(world):
                 self.ends.append(number)
@@ -124,5 +124,5 @@ class Search:
 Frontier = defaultdict[int, list[tuple[int, World, Trail]]]
 
 
-def search(spec: Spec, faults: int, *, rare: bool = True, audit: bool = True) -> Result:
-    return Search(spec, rare=rare).run(faults, audit=audit)
+def search(spec: Spec, scope: Scope) -> Result:
+    return Search(spec, scope).run()

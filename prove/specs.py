@@ -86,6 +86,22 @@ class Spec:
         return frozenset(step.remedies for step in self.steps if step.remedies)
 
 
+@dataclass(frozen=True)
+class Scope:
+    """How much may go wrong in a search."""
+
+    faults: int = 2
+    # The mishaps that differ from a common one only in how they are counted, and repeats.
+    rare: bool = True
+    # Without it there is one worker, and only a fault or its own action's news interrupts it.
+    overlap: bool = True
+    audit: bool = False  # replay each decision's events, and record what was reached
+
+    def __str__(self) -> str:
+        mishaps = "all" if self.rare else "common"
+        return f"{self.faults} of {mishaps} faults{'' if self.overlap else ', one worker'}"
+
+
 def _options(value: Step | Spec, *hidden: str) -> str:
     given = ((f.name, getattr(value, f.name), f.default) for f in fields(value))
     words = [

@@ -104,7 +104,12 @@ def _requests(world: World, attempt: Loose, faults: bool, rare: bool) -> Iterato
         yield True, "{0} gives a result that cannot be stored", act, (attempt, "unstorable")
     if medium == "callback" and fresh:
         for word in (*refusals(world, work), "try_again"):
-            yield True, "{0} hands out its token, but ends as {1}", _leave, (attempt, word, reporter)
+            yield (
+                True,
+                "{0} hands out its token, but ends as {1}",
+                _leave,
+                (attempt, word, reporter),
+            )
 
 
 def _end(world: World, attempt: Loose, word: str) -> None:

@@ -1,0 +1,50 @@
+"""Which plans are searched, and how deeply. The larger the plans, the smaller their alphabet."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from prove.alphabet import basic, children, core, full
+from prove.plans import plans, remedies, with_one_option
+from prove.specs import Scope, Spec
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    plans: Callable[[], list[Spec]]
+    scope: Scope
+
+
+_NARROW = Scope(rare=False, overlap=False)
+_ONE_FAULT = Scope(1, rare=False, overlap=False)
+_AUDITED = Scope(1, audit=True)
+
+QUICK = (
+    Layer("one step", lambda: plans(full), Scope(audit=True)),
+    Layer("one core step, an option", lambda: with_one_option(plans(core)), _AUDITED),
+    Layer("two core steps", lambda: plans(core, core), _AUDITED),
+    Layer(
+        "two steps, one basic, an option",
+        lambda: with_one_option(plans(core, basic, chains=True)),
+        Scope(1, rare=False, overlap=False, audit=True),
+    ),
+    Layer("core remedies", lambda: remedies(core, core), Scope(2, False, False, audit=True)),
+    Layer("basic remedies, an option", lambda: with_one_option(remedies(core, basic)), _AUDITED),
+)
+
+FULL = (
+    Layer("one step", lambda: plans(full), Scope(3, audit=True)),
+    Layer("one step, an option", lambda: with_one_option(plans(full)), Scope(rare=False)),
+    Layer("two core steps", lambda: plans(core, core), Scope(rare=False)),
+    Layer("two steps, one basic", lambda: plans(full, basic), _NARROW),
+    Layer("two steps", lambda: plans(full, full), _ONE_FAULT),
+    Layer("two steps, an option", lambda: with_one_option(plans(full, basic)), _ONE_FAULT),
+    Layer("two basic steps, an option", lambda: with_one_option(plans(basic, basic)), _NARROW),
+    Layer("two children", lambda: plans(children, children), _NARROW),
+    Layer("remedies", lambda: remedies(full, core), _NARROW),
+    Layer("remedies, an option", lambda: with_one_option(remedies(core, basic)), _NARROW),
+    Layer("three basic steps", lambda: plans(basic, basic, basic), Scope(rare=False)),
+    Layer("three steps, two basic", lambda: plans(core, basic, basic), _NARROW),
+    Layer("three core steps in a row", lambda: plans(core, core, core, chains=True), _NARROW),
+    Layer("three core steps", lambda: plans(core, core, core), _ONE_FAULT),
+)

@@ -94,18 +94,19 @@ def _claim(world: World, saga: Saga, step: Step, action: Action) -> None:
         items = range(saga.spec.by_name[step.remedies].items or 1)
         made_up = [Action(action.saga, step.remedies, action.generation, n) for n in items]
         told = any(world.account(x).shown or world.account(x).excused for x in made_up)
-        if not told and all(_stands(world, x) for x in made_up):
+        if not told and all(_stands(world, x) or _left_behind(world, x) for x in made_up):
             raise Violation("a step and its remedy both stand, and nobody was told", action)
 
 
 def _stands(world: World, action: Action) -> bool:
-    """A child that was undone still stands if it left an effect that it never learned of."""
-    if world.account(action).net > 0:
-        return True
-    if world.step(action).child is None:
-        return False
-    return any(child.view.status == "completed" for child in world.children(action)) or any(
-        account.net > 0 and not (account.heard or account.excused) and action in world.lineage(part)
+    completed = (child.view.status == "completed" for child in world.children(action))
+    return world.account(action).net > 0 or any(completed)
+
+
+def _left_behind(world: World, child: Action) -> bool:
+    """Whether a child that was undone left an effect that it never learned of."""
+    return any(
+        account.net > 0 and not (account.heard or account.excused) and child in world.lineage(part)
         for part, account in world.books.items()
     )
 

@@ -17,6 +17,9 @@ def moves(world: World, scope: Scope, *, faults: bool) -> tuple[list[Move], bool
         for loose in world.loose:
             if loose.kind == "attempt" or (loose.kind == "command" and not loose.word):
                 return list(_alone(world, loose, faults, rare)), False
+        for name, saga in world.sagas.items():
+            if saga.view.due == 0:
+                return [(False, "{0} sees the time", World.catch_up, (name,))], False
     prompt: list[Move] = []  # what a healthy system does before any time has passed
     other: list[Move] = []
     owed, requests = bool(world.letters), []
@@ -48,10 +51,10 @@ def moves(world: World, scope: Scope, *, faults: bool) -> tuple[list[Move], bool
         for work in view.work:
             prompt.append((False, "a worker claims {0}", workers.claim, (work,)))
         if view.due == 0:
-            prompt.append((False, "{0} sees the time", World.tell, (view.id, Say("tick"))))
+            prompt.append((False, "{0} sees the time", World.catch_up, (view.id,)))
         elif view.due and (due is None or view.due < due):
             due = view.due
-        for shown in view.shown:
+        for shown in view.shown if view.due != 0 else ():
             other += people.answers(world, shown, faults=faults, rare=rare)
         if view.open_waits or view.gated or view.paused:
             awaited = list(_awaited(saga))
@@ -62,7 +65,7 @@ def moves(world: World, scope: Scope, *, faults: bool) -> tuple[list[Move], bool
     for request in requests:
         if not prompt or (faults and due) or _is_watched(world, request):
             other.append((False, "{0} lands", services.land, (request, False)))
-    if not prompt:
+    if not prompt and (due or scope.overlap):
         other.append((False, "{0} beat(s) pass", _pass, (due or KEY_WINDOW,)))
     elif faults and due:
         other.append((True, "all that is under way stalls for {0} beat(s)", _pass, (due,)))
@@ -178,6 +181,7 @@ def _signal(world: World, name: str, step: str, word: str) -> None:
 
 
 def _start_again(world: World, name: str) -> None:
+    world.catch_up(name)
     if world.tell(name, Say("start")):
         raise Violation("a second start changed the saga")
 

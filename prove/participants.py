@@ -46,7 +46,7 @@ def _serve(world: World, command: Loose) -> str:
     before = world.account(action)
     answer = services.serve(world, command.work)
     if command.kind == "copy" and before.answered and world.account(action).net != before.net:
-        world.enter(action, excused=True)
+        world.enter(action, excused=before.excused | {command.work.key})
     return answer
 
 

@@ -67,6 +67,7 @@ def _repeat(world: World, letter: Letter) -> None:
 def deliver(world: World, letter: Letter) -> bool:
     world.letters -= {letter}
     shown, action = letter.shown, letter.shown.action
+    world.catch_up(action.saga)
     still_open = any(other.ticket == shown.ticket for other in world.sagas[action.saga].view.shown)
     undone = books.abandoned(world, action)
     word = "done" if letter.word == "by_hand" else letter.word

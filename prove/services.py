@@ -84,7 +84,7 @@ def send_word(world: World, verb: Verb, work: Work, word: str, current: bool) ->
     if word in SUCCESSES and work.action in world.books:
         account = world.books[work.action]
         acted = not work.undoes and account.effects > 0
-        world.enter(work.action, heard=account.heard or acted, excused=False)
+        world.enter(work.action, heard=account.heard or acted, excused=account.excused - {work.key})
         if world.ages:
             world.ages = tuple(entry for entry in world.ages if entry[0] != work.key)
     world.tell(work.action.saga, Say(verb, work, word, current))
@@ -98,7 +98,7 @@ def land(world: World, request: Loose, reported: bool) -> None:
     go_unheard(world, work)
     sure = request.word == "callback" or request.age >= KEY_WINDOW
     if before.answered and world.account(work.action).net != before.net:
-        world.enter(work.action, excused=True)
+        world.enter(work.action, excused=before.excused | {work.key})
     if request.word != "nobody":
         by_worker = request.word == "worker"
         message = Loose("report" if by_worker else "reply", work, answer, False, sure)

@@ -94,6 +94,7 @@ class Scope:
     # The mishaps that differ from a common one only in how they are counted, and repeats.
     rare: bool = True
     # Without it there is one worker, and only a fault or its own action's news interrupts it.
+    # Time then passes only when something is due, and each saga sees that at once.
     overlap: bool = True
     audit: bool = False  # replay each decision's events, and record what was reached
 

@@ -43,7 +43,7 @@ def walk(seed: int) -> Result:
     """It ends where all is closed and nothing more can land, or at the first violation."""
     rng, result = Random(seed), Result()
     spec, faults = random_spec(rng), rng.randint(2, 10)
-    trouble, scope = rng.choice([0.05, 0.15, 0.4]), Scope(faults, audit=True)
+    trouble, scope = rng.choice([0.03, 0.08, 0.2]), Scope(faults, audit=True)
     world = first_world(spec, audit=True)
     trail: Trail = None
     try:

@@ -19,7 +19,7 @@ class Account(Value, frozen=True):
     unstorable: bool = False
     looked: bool = False  # an undo has run for it
     answered: bool = False  # a person has spoken for it
-    excused: bool = False  # a request landed after that, and nobody has reported it
+    excused: frozenset[str] = frozenset()  # the keys that landed after that, and went unreported
     shown: bool = False  # a person has been shown that it may contradict what the saga did
     declined: bool = False
     own_failure: bool = False  # a child that turned round without being told to
@@ -139,6 +139,11 @@ class World:
             self.enter(view.parent, own_failure=True)
         self.admit(saga, outs)
         return saga is not before or bool(outs)
+
+    def catch_up(self, name: str) -> None:
+        """Any trigger makes a saga see the time, which must not pass for that trigger's doing."""
+        if self.sagas[name].view.due == 0:
+            self.tell(name, Say("tick"))
 
     def admit(self, saga: Saga, outs: tuple[Out, ...]) -> None:
         view = saga.view

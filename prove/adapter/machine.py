@@ -12,8 +12,8 @@ from orchestrator.core.plan import Plan
 from orchestrator.core.state import State
 from orchestrator.core.triggers import Start, Trigger
 from prove.adapter import coverage, messages
-from prove.adapter.plans import next_version, plan_of
-from prove.adapter.states import NOW, canonical, view_of
+from prove.adapter.plans import NOW, next_version, plan_of
+from prove.adapter.states import canonical, view_of
 from prove.specs import Spec
 from prove.view import Out, Say, Violation
 

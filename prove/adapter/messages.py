@@ -11,8 +11,8 @@ from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.plan import Plan
 from orchestrator.core.state import PAUSE, Failure, Op, Parent, Ref, State
-from prove.adapter.plans import BEAT, GATE, next_version
-from prove.adapter.states import NOW, action_of, work_of
+from prove.adapter.plans import BEAT, GATE, NOW, next_version
+from prove.adapter.states import action_of, work_of
 from prove.specs import Spec
 from prove.view import Action, Out, Say, Shown, Work
 
@@ -54,7 +54,7 @@ def trigger_of(spec: Spec, plan: Plan, state: State, say: Say) -> t.Trigger:
         case "start":
             return t.Start(state.id)
         case "notice":
-            return cast(t.Notice, _NOTICES.decode(cast(bytes, about)))
+            return _NOTICES.decode(cast(bytes, about))
         case "cancel":
             return t.Cancel()
         case "signal":

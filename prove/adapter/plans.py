@@ -12,6 +12,8 @@ from prove.specs import CALLS, KEY_WINDOW, REMOTE, Medium, Spec, Step
 
 # In seconds. The core's own short pauses round down to nothing beside it.
 BEAT = 1000.0
+# The clock always reads this. Time passes by moving a state's own times back.
+NOW = 100 * BEAT
 GATE = "gate"
 RENAMED = "_v2"
 _KINDS = {"before": Kind.COMPENSABLE, "pivot": Kind.PIVOT, "after": Kind.RETRIABLE}
@@ -22,7 +24,7 @@ def plan_of(spec: Spec) -> Plan:
         name="saga",
         version=1,
         steps=tuple(map(_step, spec.steps)),
-        deadline=BEAT if spec.deadline else None,
+        deadline=NOW + BEAT if spec.deadline else None,
         restarts=spec.restarts,
     )
 

@@ -19,12 +19,9 @@ from orchestrator.core.state import (
     State,
     Status,
 )
-from prove.adapter.plans import BEAT, RENAMED, next_version
+from prove.adapter.plans import BEAT, NOW, RENAMED, next_version
 from prove.specs import KEY_WINDOW, Spec
 from prove.view import Action, Answer, Kind, Reason, Shown, View, Work
-
-# The clock always reads this. Time passes by moving a state's own times back.
-NOW = 100 * BEAT
 
 
 def canonical(state: State, beats: int = 0) -> State:
@@ -89,7 +86,7 @@ def view_of(spec: Spec, plan: Plan, state: State) -> View:
     deadlines = [None, *(job.ref.step for job in waits)] if spec.extensions else []
     return View(
         id=state.id,
-        parent=state.parent and action_of(state.parent.id, state.parent.job),
+        parent=action_of(state.parent.id, state.parent.job) if state.parent else None,
         status=state.status.value,
         generation=state.generation,
         ended=state.status in ENDED,
@@ -168,7 +165,10 @@ def _shown(plan: Plan, state: State, job: Job) -> Shown:
     if reason in ("late_success", "late_signal"):
         answers.append("dismiss")
     elif reason == "held_back":
-        answers += ["decline"] if op is Op.DO else []
+        if op is Op.DO:
+            answers.append("decline")
+        elif not any(other.stray for other in state.jobs.values()):
+            answers += ["done", "not_done"]
     elif op is not Op.PREPARE:
         answers += ["done", "not_done"]
     action = action_of(state.id, job.ref)

@@ -1,4 +1,4 @@
-"""The core against the checker's world: every state of small plans, and walks through large ones."""
+"""The core in the checker's world: every state of small plans, and walks through large ones."""
 
 from dataclasses import replace
 from functools import cache

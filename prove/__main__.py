@@ -1,6 +1,5 @@
 """./run prove"""
 
-import gc
 import os
 import sys
 import time
@@ -65,8 +64,7 @@ class Report:
 def main() -> int:
     options = arguments()
     report = Report(keep_going=options.keep_going)
-    # A search keeps all that it makes until it ends, so frequent collections find nothing.
-    with Pool(options.jobs, gc.set_threshold, (500_000, 2, 2)) as pool:
+    with Pool(options.jobs) as pool:
         for number, layer in enumerate(QUICK if options.quick else FULL, 1):
             title = f"{number:2}. {layer.name}: {layer.scope}"
             if options.list:

@@ -63,7 +63,8 @@ def moves(world: World, scope: Scope, *, faults: bool) -> tuple[list[Move], bool
         if faults:
             other += _meddling(world, saga, rare)
     for request in requests:
-        if not prompt or (faults and due) or _is_watched(world, request):
+        may_age = faults and due and request.word != "callback"
+        if not prompt or may_age or _is_watched(world, request):
             other.append((False, "{0} lands", services.land, (request, False)))
     if not prompt and (due or scope.overlap):
         other.append((False, "{0} beat(s) pass", _pass, (due or KEY_WINDOW,)))

@@ -1,5 +1,6 @@
 """Every state that one plan can reach: those that need fewer faults first, then breadth first."""
 
+import gc
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -125,4 +126,9 @@ Frontier = defaultdict[int, list[tuple[int, World, Trail]]]
 
 
 def search(spec: Spec, scope: Scope) -> Result:
-    return Search(spec, scope).run()
+    # A search keeps all that it makes until it ends, so a collection would find nothing.
+    gc.disable()
+    try:
+        return Search(spec, scope).run()
+    finally:
+        gc.enable()

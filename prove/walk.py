@@ -9,7 +9,7 @@ from prove.moves import make, moves, words
 from prove.plans import assemble, variations
 from prove.search import Result, Trail, first_world
 from prove.specs import Place, Scope, Spec
-from prove.view import Violation
+from prove.view import Say, Violation
 
 _MOST_MOVES = 3000
 
@@ -19,7 +19,8 @@ def random_spec(rng: Random, *, nested: bool = False) -> Spec:
     places: list[Place] = ["before"] * rng.randint(1, 2 if nested else 4)
     pivot = len(places)
     if not nested and rng.random() < 0.6:
-        places += ["pivot", *["after" for _ in range(rng.randint(0, 3))]]  # type: ignore[list-item]
+        places.append("pivot")
+        places.extend("after" for _ in range(rng.randint(0, 3)))
     steps, graph, remedies = [], [], list[int | None]()
     for n, place in enumerate(places):
         step = rng.choice(alphabet.full(place))
@@ -43,7 +44,7 @@ def walk(seed: int) -> Result:
     """It ends where all is closed and nothing more can land, or at the first violation."""
     rng, result = Random(seed), Result()
     spec, faults = random_spec(rng), rng.randint(2, 10)
-    trouble, scope = rng.choice([0.03, 0.08, 0.2]), Scope(faults, audit=True)
+    trouble, scope = rng.choice([0.1, 0.25, 0.5]), Scope(faults, audit=True)
     world = first_world(spec, audit=True)
     trail: Trail = None
     try:
@@ -53,6 +54,9 @@ def walk(seed: int) -> Result:
             possible, quiet = moves(world, scope, faults=unlucky)
             if quiet and judge.at_rest(world) and not world.loose:
                 return result
+            # A cancel is always possible, so it would otherwise cut most walks short.
+            if rng.random() < 0.9:
+                possible = [move for move in possible if Say("cancel") not in move[3]]
             # Sorted, since the order of a set differs from one process to the next.
             move = rng.choice(sorted([m for m in possible if m[0]] or possible, key=words))
             faults, trail = faults - move[0], (trail, move)

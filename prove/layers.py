@@ -18,23 +18,25 @@ class Layer:
 _NARROW = Scope(rare=False, overlap=False)
 _ONE_FAULT = Scope(1, rare=False, overlap=False)
 _AUDITED = Scope(1, audit=True)
+_BRIEF = Scope(1, rare=False, overlap=False, audit=True)
 
 QUICK = (
     Layer("one step", lambda: plans(full), Scope(audit=True)),
-    Layer("one core step, an option", lambda: with_one_option(plans(core)), _AUDITED),
+    Layer("one step, an option", lambda: with_one_option(plans(full)), _AUDITED),
     Layer("two core steps", lambda: plans(core, core), _AUDITED),
     Layer(
         "two steps, one basic, an option",
         lambda: with_one_option(plans(core, basic, chains=True)),
-        Scope(1, rare=False, overlap=False, audit=True),
+        _BRIEF,
     ),
-    Layer("core remedies", lambda: remedies(core, core), Scope(2, False, False, audit=True)),
-    Layer("basic remedies, an option", lambda: with_one_option(remedies(core, basic)), _AUDITED),
+    Layer("core remedies", lambda: remedies(core, core), _NARROW),
+    Layer("basic remedies, an option", lambda: with_one_option(remedies(core, basic)), _BRIEF),
 )
 
 FULL = (
     Layer("one step", lambda: plans(full), Scope(3, audit=True)),
-    Layer("one step, an option", lambda: with_one_option(plans(full)), Scope(rare=False)),
+    Layer("one step, an option", lambda: with_one_option(plans(full)), _AUDITED),
+    Layer("one step, an option", lambda: with_one_option(plans(full)), _NARROW),
     Layer("two core steps", lambda: plans(core, core), Scope(rare=False)),
     Layer("two steps, one basic", lambda: plans(full, basic), _NARROW),
     Layer("two steps", lambda: plans(full, full), _ONE_FAULT),

@@ -29,6 +29,7 @@ QUICK = (
         lambda: with_one_option(plans(core, basic, chains=True)),
         _BRIEF,
     ),
+    Layer("two steps in a row", lambda: plans(core, core, chains=True), _NARROW),
     Layer("core remedies", lambda: remedies(core, core), _NARROW),
     Layer("basic remedies, an option", lambda: with_one_option(remedies(core, basic)), _BRIEF),
 )

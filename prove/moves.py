@@ -41,7 +41,7 @@ def moves(world: World, scope: Scope, *, faults: bool) -> tuple[list[Move], bool
             prompt += participants.commands(world, loose, faults=faults, rare=rare)
     for name in dict.fromkeys(name for name, _ in world.inboxes):
         prompt.append((False, "{0} reads its next notice", _read, (name,)))
-    for letter in world.letters:
+    for letter in (x for x in world.letters if world.sagas[x.shown.action.saga].view.due != 0):
         other.append((False, "the answer {0} arrives", people.deliver, (letter,)))
     if world.marks:
         prompt += _locks(world, faults)

@@ -10,7 +10,7 @@ from prove.world import Letter, Mark, Move, World
 
 
 def answers(world: World, shown: Shown, *, faults: bool, rare: bool) -> Iterator[Move]:
-    if any(letter.shown == shown and not letter.repeat for letter in world.letters):
+    if any(letter.shown == shown and not letter.stale for letter in world.letters):
         return
     for word in _truths(world, shown):
         letter = Letter(shown, word)
@@ -61,19 +61,17 @@ def _post(world: World, letter: Letter) -> None:
 
 def _repeat(world: World, letter: Letter) -> None:
     _answer(world, letter)
-    world.letters |= {replace(letter, repeat=True)}
+    world.letters |= {replace(letter, stale=True)}
 
 
 def deliver(world: World, letter: Letter) -> bool:
-    world.letters -= {letter}
     shown, action = letter.shown, letter.shown.action
-    world.catch_up(action.saga)
-    still_open = any(other.ticket == shown.ticket for other in world.sagas[action.saga].view.shown)
+    world.letters -= {letter}
     undone = books.abandoned(world, action)
     word = "done" if letter.word == "by_hand" else letter.word
-    if not world.tell(action.saga, Say("answer", shown, word)):
+    if not world.tell(action.saga, Say("answer", shown, word, not letter.stale)):
         return False
-    if letter.repeat or not still_open:
+    if letter.stale:
         raise Violation("a repeated or stale answer changed the saga", letter)
     account = world.account(action)
     if letter.word == "by_hand" and shown.undo:

@@ -105,7 +105,7 @@ Verb = Literal[
 
 
 class Say(Value, frozen=True):
-    """What the world tells a saga. `current` is false for an attempt that has been given up."""
+    """What the world tells a saga. `current` is false for a former attempt or hold."""
 
     verb: Verb
     about: Hashable = None
@@ -114,8 +114,8 @@ class Say(Value, frozen=True):
 
 
 Deed = Literal[
-    "start_child", "tell_child", "tell_children", "tell_parent", "ask_for_lock", "stop_asking",
-    "free_locks", "send_command", "stop_command", "leave_gate", "publish",
+    "start_child", "tell_child", "tell_children", "tell", "ask_for_lock", "stop_asking",
+    "close_hold", "free_locks", "send_command", "stop_command", "leave_gate", "publish",
 ]  # fmt: skip
 
 

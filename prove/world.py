@@ -55,7 +55,7 @@ class Letter(Value, frozen=True):
 
     shown: Shown
     word: str
-    repeat: bool = False
+    stale: bool = False  # the hold that it answers has closed
 
     def __str__(self) -> str:
         return f"'{self.word}' for {self.shown}"
@@ -175,8 +175,12 @@ class World:
                 for other in self.sagas.values():
                     if other.view.parent and other.view.parent.saga == name:
                         self._post(other.view.id, out.about)
-            case "tell_parent":
-                self._post(cast(Action, parent).saga, out.about)
+            case "tell":
+                self._post(*cast(tuple[str, Hashable], out.about))
+            case "close_hold":
+                about = (name, out.about)
+                old = {x for x in self.letters if (x.shown.action.saga, x.shown.ticket) == about}
+                self.letters = self.letters - old | {replace(x, stale=True) for x in old}
             case "ask_for_lock":
                 self.marks |= {Mark("wants_lock", name, out.about)}
             case "stop_asking":

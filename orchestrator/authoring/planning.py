@@ -104,10 +104,7 @@ def _plan_step(
     elif "child" in given and kind is Kind.COMPENSABLE:
         undo = Policy(queue=policy.queue)
     poll = given.get("poll")
-    # Any other undo of a remote action is not behind its participant's barrier.
-    undone_there = undo is not None and policy.remote is not None and undo.remote == policy.remote
-    must_know = kind is Kind.PIVOT or (undo is not None and not undone_there)
-    checked = step.check_name or (policy.remote and must_know)
+    checked = step.check_name or policy.remote
     looks = undo is not None and undo.calls
     answers = looks and hints.returns_bool(getattr(saga, step.undo_name or "", None))
     return StepPlan(
@@ -118,7 +115,7 @@ def _plan_step(
         undo=undo,
         undo_after=tuple(other.name for other in undoing["after"]) if "after" in undoing else None,
         undo_refused=undoing.get("on_refusal", False),
-        undo_answers=undone_there or answers,
+        undo_answers=answers,
         late=_policy(shared | step.late_options, PERSISTENT, ()) if step.late_name else None,
         acts=acts or "lasts" in given,
         conditional="when" in given,

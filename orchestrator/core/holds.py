@@ -118,7 +118,7 @@ def _stuck(decision: Decision, record: Record) -> Hold:
     elif step.child and may_stand:
         allowed = (_DONE, _NOT_DONE)  # another child would have keys of its own
     # An action with a check is not sent again once its key has expired, but checked.
-    expires = may_stand and policy.calls and not (step.check and ref.op is Op.DO)
+    expires = may_stand and policy.calls and not (step.is_checked and ref.op is Op.DO)
     retry_by = record.key_used_at + policy.key_window - policy.timeout if expires else None
     hold = _hold(decision, kind, ref, record.error or _UNKNOWN, *allowed)
     return replace(hold, retry_by=retry_by)

@@ -67,7 +67,7 @@ def action_needs(plan: Plan, state: State, action: Record) -> Need:
     if ref.id in state.jobs or ref.check.id in state.jobs:
         return Need.NOTHING
     is_open = state.is_open(ref)
-    if step.check and action.in_doubt:
+    if step.is_checked and action.in_doubt:
         return _check_needs(step, action, state.record(ref.check), is_open)
     if not is_open:
         if action.in_doubt and step.kind is not Kind.COMPENSABLE:
@@ -139,6 +139,18 @@ def is_watch(state: State, job: Ref) -> bool:
     if job.op is Op.CHECK:
         return not state.is_open(job.action)
     return job.round >= _LOOKS_BEFORE_ENDING and state.record(job.action).in_doubt
+
+
+def sees_doubt(step: StepPlan, state: State, job: Job) -> bool:
+    """What the job's code is told: of its action or, in a remedy, of the step that it is for."""
+    ref = job.ref
+    if ref.op in (Op.UNDO, Op.CHECK):
+        about = [state.record(ref.action)]
+    elif step.remedies is None or ref.op is Op.LATE:
+        return job.doubt
+    elif not (about := failures(state, step.remedies, ref.generation)):
+        return True  # with nothing left to remedy, the step has succeeded late
+    return any(x.in_doubt or (x.took_effect and not x.succeeded) for x in about)
 
 
 def is_contradicted(plan: Plan, state: State, record: Record) -> bool:

@@ -112,6 +112,16 @@ class StepPlan:
         remote = self.policy.remote
         return remote is not None and self.undo is not None and self.undo.remote == remote
 
+    @property
+    def is_checked(self) -> bool:
+        """Whether the saga asks about an action in doubt before it acts on the failure.
+
+        A participant is asked about a pivot, and before an undo that its barrier cannot stop.
+        """
+        undone_elsewhere = self.undo is not None and not self.undoes_remotely
+        needed = self.policy.remote is None or self.kind is Kind.PIVOT or undone_elsewhere
+        return self.check is not None and needed
+
     @cached_property
     def guards(self) -> tuple[Guard, ...]:
         return self.policy.guards + (self.undo.guards if self.undo else ())

@@ -74,7 +74,7 @@ def backward(decision: Decision) -> bool:
 def begin_undo(decision: Decision, ref: Ref) -> None:
     step, action = decision.plan.by_name[ref.step], decision.state.record(ref)
     # An undo that does not answer gets one look, so it lets a request that is on its way land.
-    waits = action.in_doubt and not step.undo_answers
+    waits = action.in_doubt and not (step.undo_answers or step.undoes_remotely)
     decision.queue(ref.undo(), action.at + step.settle if waits else 0.0)
     if step.child:
         children.undo(decision, ref.undo())

@@ -111,14 +111,7 @@ class Attempt(Work):
 
     @property
     def in_doubt(self) -> bool:
-        ref = self.job.ref
-        if ref.op in (Op.UNDO, Op.CHECK):
-            actions = [self.state.record(ref.action)]
-        elif self.step.remedies is None or ref.op is Op.LATE:
-            return self.job.doubt
-        elif not (actions := ledger.failures(self.state, self.step.remedies, ref.generation)):
-            return True  # with nothing left to remedy, the step has succeeded late
-        return any(x.in_doubt or (x.took_effect and not x.succeeded) for x in actions)
+        return ledger.sees_doubt(self.step, self.state, self.job)
 
     @property
     def failure(self) -> Failure | None:

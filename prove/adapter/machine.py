@@ -57,7 +57,7 @@ class Machine:
 
     def step(self, state: State, trigger: Trigger) -> "tuple[Node, tuple[Out, ...]]":
         decision = decided(self.plan, state, trigger, audit=self.audit)
-        outs = tuple(messages.outs_of(self.plan, decision.state, decision.effects))
+        outs = tuple(messages.outs_of(decision))
         return self.node(decision.state), outs
 
 

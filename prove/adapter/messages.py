@@ -4,20 +4,21 @@ from collections.abc import Iterator
 from typing import cast
 
 import msgspec
-from msgspec.structs import replace
 
 from orchestrator.core import effects as fx
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
+from orchestrator.core.decision import Decision
 from orchestrator.core.plan import Plan
 from orchestrator.core.state import PAUSE, Failure, Op, Parent, Ref, State
 from prove.adapter.plans import BEAT, GATE, NOW, next_version
-from prove.adapter.states import action_of, work_of
+from prove.adapter.states import action_of, ticket_of, work_of
 from prove.specs import Spec
 from prove.view import Action, Out, Say, Shown, Work
 
 _ERROR = Failure("error")
 _EVENT = o.Outgoing("event", "key", "id", "")
+_STALE_HOLD = 1
 _LOCK = "account"
 _FOUND = {"found": True, "nothing": False}
 _OUTCOMES: dict[str, o.Outcome] = {
@@ -47,9 +48,12 @@ def trigger_of(spec: Spec, plan: Plan, state: State, say: Say) -> t.Trigger:
     if isinstance(about, Work):
         return _about_work(spec, state, say, about)
     if isinstance(about, Shown):
+        open_now = (hold.number for hold in state.holds if ticket_of(hold) == about.ticket)
+        number = next(open_now) if say.current else _STALE_HOLD
         if say.word == "retry":
-            return t.Resume()
-        return t.Resolve(cast(Ref, about.ticket), say.word != "not_done", "1")
+            return t.Retry(holds=(number,))
+        job = cast(tuple[Ref, str], about.ticket)[0]
+        return t.Resolve(job, say.word != "not_done", "1", hold=number)
     match say.verb:
         case "start":
             return t.Start(state.id)
@@ -88,7 +92,7 @@ def _about_work(spec: Spec, state: State, say: Say, work: Work) -> t.Trigger:
             gates = (GATE,) if say.word else ()
             return t.Claim(ref, holder, gates=gates, probe=say.verb == "probe")
         case "hold":
-            return t.Hold(ref, PAUSE if state.paused else GATE)
+            return t.WaitAtGate(ref, PAUSE if state.paused else GATE)
         case "report":
             return t.Report(ref, holder, _outcome(spec, work, say.word))
     word = "done" if say.word in _FOUND else "refused" if say.word == "restart" else say.word
@@ -105,7 +109,7 @@ def _outcome(spec: Spec, work: Work, word: str) -> o.Outcome:
     action, step = work.action, spec.by_name[work.action.step]
     match word:
         case "done":
-            acts = cast(Ref, work.job).op is Op.DO
+            acts = cast(Ref, work.job).op in (Op.DO, Op.CHECK)
             holds = acts and spec.announces and step.medium == "database"
             return o.Done("1" if acts else None, events=(_EVENT,) * holds)
         case "refused" | "restart":
@@ -126,18 +130,23 @@ def start_of(out: Out) -> t.Start:
     return t.Start(*cast(tuple[str, Parent], out.about))
 
 
-def outs_of(plan: Plan, state: State, effects: list[fx.SideEffect]) -> Iterator[Out]:
-    for effect in effects:
+def outs_of(decision: Decision) -> Iterator[Out]:
+    plan, state = decision.plan, decision.state
+    for hold in decision.before.holds:
+        if hold not in state.holds:
+            yield Out("close_hold", ticket_of(hold))
+    for effect in decision.effects:
         match effect:
-            case fx.StartChild(job, child, _, _, seals):
-                parent = Parent(state.id, state.stored(job), seals)
-                yield Out("start_child", (child, parent), action_of(state.id, job))
+            case fx.StartChild(parent, _, child):
+                yield Out("start_child", (child, parent), action_of(state.id, parent.job))
+            case fx.NotifyChildren(notice):
+                yield Out("tell_children", _packed(notice))
             case fx.NotifyChild(payload, notice):
                 generation, step, item, _ = payload.split(":")
                 action = Action(state.id, step, int(generation), int(item))
                 yield Out("tell_child", _packed(notice), action)
-            case fx.NotifyParent(_, notice):
-                yield Out("tell_parent", _packed(notice))
+            case fx.Notify(saga, notice):
+                yield Out("tell", (saga, _packed(notice)))
             case fx.AskForLocks(step):
                 yield Out("ask_for_lock", (step, state.generation))
             case fx.StopWaitingForLocks():
@@ -155,4 +164,4 @@ def outs_of(plan: Plan, state: State, effects: list[fx.SideEffect]) -> Iterator[
 
 
 def _packed(notice: t.Notice) -> bytes:
-    return msgspec.json.encode(replace(notice, reason="") if type(notice) is t.Cancel else notice)
+    return msgspec.json.encode(notice)

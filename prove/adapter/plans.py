@@ -14,6 +14,7 @@ from prove.specs import CALLS, KEY_WINDOW, REMOTE, Medium, Spec, Step
 BEAT = 1000.0
 # The clock always reads this. Time passes by moving a state's own times back.
 NOW = 100 * BEAT
+CALL_TIMEOUT = 1.0
 GATE = "gate"
 RENAMED = "_v2"
 _KINDS = {"before": Kind.COMPENSABLE, "pivot": Kind.PIVOT, "after": Kind.RETRIABLE}
@@ -60,7 +61,7 @@ def _policy(step: Step, medium: Medium) -> Policy:
         external=medium in CALLS or medium in REMOTE,
         remote="far" if medium in REMOTE else None,
         retry=_retry(step),
-        timeout=BEAT if medium in REMOTE else 1.0,
+        timeout=BEAT if medium in REMOTE else CALL_TIMEOUT,
         key_window=KEY_WINDOW * BEAT,
         guards=(guard,) if step.gated else (),
     )
@@ -82,7 +83,7 @@ def _wait(step: Step) -> Wait | None:
 
 
 def _step(step: Step) -> StepPlan:
-    checked = step.check or (step.place == "pivot" and step.medium in REMOTE)
+    checked = step.check or step.medium in REMOTE
     return StepPlan(
         name=step.name,
         kind=_KINDS[step.place],
@@ -91,6 +92,7 @@ def _step(step: Step) -> StepPlan:
         undo=_policy(step, step.undo) if step.undo else None,
         undo_after=() if step.undo_first else None,
         undo_refused=step.on_refusal,
+        undo_answers=step.undo_answers and step.undo == "external" and step.medium in CALLS,
         late=_policy(step, step.late) if step.late else None,
         acts=step.medium != "nothing",
         conditional=step.conditional,

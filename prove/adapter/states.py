@@ -1,27 +1,34 @@
 """Reading the core's state: its canonical form, and what a worker or a person sees of it."""
 
 from functools import lru_cache
+from typing import cast
 
 from msgspec.structs import replace
 
-from orchestrator.core import attempts, interventions, upgrades
+from orchestrator.core import holds, jobs, ledger, tries, upgrades
 from orchestrator.core.plan import Plan
 from orchestrator.core.state import (
     ENDED,
     PAUSE,
-    Effect,
+    Evidence,
     Failure,
+    Hold,
     Job,
     Mode,
     Op,
     Phase,
+    Record,
     Ref,
     State,
     Status,
 )
-from prove.adapter.plans import BEAT, NOW, RENAMED, next_version
+from prove.adapter.plans import BEAT, CALL_TIMEOUT, NOW, RENAMED, next_version
 from prove.specs import KEY_WINDOW, Spec
 from prove.view import Action, Answer, Kind, Reason, Shown, View, Work
+
+# Open holds are numbered from here, below the next event's number and above a stale answer's.
+_FIRST_HOLD, _EVENTS = 100, 1000
+_WINDOW = KEY_WINDOW * BEAT
 
 
 def canonical(state: State, beats: int = 0) -> State:
@@ -30,11 +37,14 @@ def canonical(state: State, beats: int = 0) -> State:
         name: step if step.until is None else replace(step, until=_due(step.until, beats))
         for name, step in sorted(state.steps.items())
     }
+    in_order = sorted(state.holds, key=lambda hold: (hold.job.id, hold.kind))
     return replace(
         state,
-        events=1,
+        events=_EVENTS,
         steps=steps,
         jobs={name: _job(job, beats) for name, job in sorted(state.jobs.items())},
+        ledger={name: _record(state, r, beats) for name, r in sorted(state.ledger.items())},
+        holds=tuple(_hold(hold, n, beats) for n, hold in enumerate(in_order, _FIRST_HOLD)),
         deadline=state.deadline and _due(state.deadline, beats),
         not_before=0.0,
         failure=_bare(state.failure),
@@ -42,12 +52,28 @@ def canonical(state: State, beats: int = 0) -> State:
     )
 
 
+def _record(state: State, record: Record, beats: int) -> Record:
+    at = key_used_at = 0.0
+    if record.evidence in (Evidence.PERHAPS, Evidence.UNSTORED):
+        at, key_used_at = _past(record.at, beats), _past(record.key_used_at, beats)
+    elif record.evidence is Evidence.NOTHING:
+        # All that matters about a look is whether it came after its action's window.
+        at = 2 * NOW * (record.at >= state.record(record.ref.action).at + _WINDOW)
+    return replace(record, at=at, key_used_at=key_used_at, executions=min(record.executions, 1))
+
+
+def _hold(hold: Hold, number: int, beats: int) -> Hold:
+    lasts = _WINDOW - CALL_TIMEOUT
+    retry_by = hold.retry_by and _past(hold.retry_by - lasts, beats) + lasts
+    return replace(hold, number=number, retry_by=retry_by)
+
+
 def _due(at: float, beats: int) -> float:
     return max(NOW, (round(at / BEAT) - beats) * BEAT)
 
 
 def _past(at: float, beats: int) -> float:
-    return max(NOW - KEY_WINDOW * BEAT, at - beats * BEAT)
+    return max(NOW - _WINDOW, at - beats * BEAT)
 
 
 def _bare(error: Failure | None) -> Failure | None:
@@ -62,7 +88,6 @@ def _job(job: Job, beats: int) -> Job:
         until=job.until and _due(job.until, beats),
         reply_by=_due(job.reply_by, beats) if job.reply_by and job.holder else None,
         key_used_at=_past(job.key_used_at, beats) if job.may_act or job.holder else 0.0,
-        error=_bare(job.error),
         alone=False,
         called=False,
     )
@@ -78,12 +103,13 @@ def _name(step: str) -> str:
 
 
 def view_of(spec: Spec, plan: Plan, state: State) -> View:
-    jobs = state.jobs.values()
-    times = [job.ready_at for job in jobs if job.ready and job.ready_at > NOW]
+    live = state.jobs.values()
+    times = [job.ready_at for job in live if job.ready and job.ready_at > NOW]
     if (wake_at := state.wake_at) is not None:
         times.append(wake_at)
-    waits = [j for j in jobs if j.ref.op is Op.DO and plan.by_name[j.ref.step].wait]
+    waits = [j for j in live if j.ref.op is Op.DO and plan.by_name[j.ref.step].wait]
     deadlines = [None, *(job.ref.step for job in waits)] if spec.extensions else []
+    refs = (*(job.ref for job in live), *(hold.job for hold in state.holds))
     return View(
         id=state.id,
         parent=action_of(state.parent.id, state.parent.job) if state.parent else None,
@@ -92,21 +118,23 @@ def view_of(spec: Spec, plan: Plan, state: State) -> View:
         ended=state.status in ENDED,
         undoing=state.failure is not None,
         paused=state.paused,
-        work=tuple(work_of(plan, state, job) for job in attempts.claimable(state, NOW)),
-        running=frozenset(job.ref for job in jobs if job.holder),
-        awaited=frozenset(job.ref for job in jobs if job.mode is Mode.WAIT),
-        gated=tuple(job.ref for job in jobs if job.held not in (None, PAUSE)),
-        shown=tuple(_shown(plan, state, job) for job in jobs if job.mode is Mode.PARKED),
+        work=tuple(work_of(plan, state, job) for job in jobs.claimable(state, NOW)),
+        running=frozenset(job.ref for job in live if job.holder),
+        awaited=frozenset(job.ref for job in live if job.mode is Mode.WAIT),
+        gated=tuple(job.ref for job in live if job.held and not job.held.startswith(PAUSE)),
+        shown=tuple(_shown(state, hold) for hold in state.holds),
         due=round((min(times) - NOW) / BEAT) if times else None,
         succeeded=_succeeded(state) if state.status is Status.COMPLETED else frozenset(),
         skipped=frozenset(_name(n) for n, s in state.steps.items() if s.phase is Phase.SKIPPED),
-        open_waits=tuple(_name(job.ref.step) for job in waits if job.mode is Mode.WAIT),
+        open_waits=tuple(
+            _name(j.ref.step) for j in waits if j.mode is Mode.WAIT and not state.halted
+        ),
         taken=tuple(
             (Action(state.id, _name(name), state.generation), len(step.signals))
             for name, step in state.steps.items()
-            if step.signals and Ref(name, generation=state.generation).id not in state.jobs
+            if step.signals and step.over
         ),
-        late=tuple(action_of(state.id, job.ref) for job in jobs if job.ref.op is Op.LATE),
+        late=tuple(action_of(state.id, ref) for ref in refs if ref.op is Op.LATE),
         deadlines=tuple(step for step in deadlines if state.deadline_of(step) is not None),
         upgradable=spec.upgrades and _upgradable(plan, state),
     )
@@ -125,17 +153,15 @@ def _succeeded(state: State) -> frozenset[Action]:
         for name, step in state.steps.items()
         if step.phase is Phase.ACTING
         for item in range(step.begun)
-        if step.unit(item).effect is Effect.APPLIED
+        if state.record(Ref(name, Op.DO, item, state.generation)).succeeded
     )
 
 
 def work_of(plan: Plan, state: State, job: Job) -> Work:
     ref, step = job.ref, plan.by_name[job.ref.step]
-    undoes, doubt = ref.op is Op.UNDO, False
-    if step.remedies and ref.op is Op.DO:
-        units = state.steps[step.remedies].unusual.values()
-        doubt = not units or any(unit.effect is Effect.DOUBT for unit in units)
-    key = state.record_key(job) if not plan.policy(ref).calls else state.key(ref)
+    undoes, policy = ref.op is Op.UNDO, plan.policy(ref)
+    key = state.key(ref) if policy.calls else state.record_key(job)
+    mends = step.remedies is not None and ref.op is Op.DO
     return Work(
         kind=_kind(plan, job),
         action=action_of(state.id, ref),
@@ -144,40 +170,32 @@ def work_of(plan: Plan, state: State, job: Job) -> Work:
         job=ref,
         ticket=job.seals,
         undoes=undoes,
-        gets_result=undoes and state.steps[ref.step].unit(ref.item).effect is Effect.APPLIED,
-        sees_doubt=doubt,
-        expired=job.mode is Mode.RUN and attempts.key_expired(plan, job, NOW),
+        gets_result=undoes and state.record(ref.action).succeeded,
+        sees_doubt=mends and ledger.sees_doubt(step, state, job),
+        expired=ref.op is not Op.CHECK and tries.key_expired(job, policy, NOW),
     )
+
+
+_KINDS: dict[Op, Kind] = {
+    Op.PREPARE: "prepare",
+    Op.CHECK: "check",
+    Op.UNDO: "undo",
+    Op.LATE: "handler",
+}
 
 
 def _kind(plan: Plan, job: Job) -> Kind:
     step = plan.by_name[job.ref.step]
-    if job.mode is not Mode.RUN:
-        return "settle" if job.mode is Mode.SETTLE else "check"
-    if job.ref.op is Op.DO:
-        return "spawn" if step.child else "judge" if step.wait else "action"
-    return "undo" if job.ref.op is Op.UNDO else "handler" if job.ref.op is Op.LATE else "prepare"
+    if job.mode is Mode.SETTLE:
+        return "settle"
+    return _KINDS.get(job.ref.op) or ("spawn" if step.child else "judge" if step.wait else "action")
 
 
-def _shown(plan: Plan, state: State, job: Job) -> Shown:
-    op, reason = job.ref.op, _reason(job)
-    answers: list[Answer] = ["retry"] if job in interventions.retryable(plan, state, NOW)[0] else []
-    if reason in ("late_success", "late_signal"):
-        answers.append("dismiss")
-    elif reason == "held_back":
-        if op is Op.DO:
-            answers.append("decline")
-        elif not any(other.stray for other in state.jobs.values()):
-            answers += ["done", "not_done"]
-    elif op is not Op.PREPARE:
-        answers += ["done", "not_done"]
-    action = action_of(state.id, job.ref)
-    return Shown(reason, action, op is Op.UNDO, tuple(answers), job.ref)
+def ticket_of(hold: Hold) -> tuple[Ref, str]:
+    return hold.job, hold.kind.value
 
 
-def _reason(job: Job) -> Reason:
-    if job.came_late:
-        return "late_success"
-    if job.held_back:
-        return "held_back"
-    return "late_signal" if job.ref.op is Op.LATE else "in_doubt" if job.doubt else "failed"
+def _shown(state: State, hold: Hold) -> Shown:
+    answers = tuple(cast(Answer, word.value) for word in holds.answers(state, hold, NOW))
+    action, undo = action_of(state.id, hold.job), hold.job.op is Op.UNDO
+    return Shown(cast(Reason, hold.kind.value), action, undo, answers, ticket_of(hold))

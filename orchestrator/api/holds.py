@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from orchestrator.api import definitions
+from orchestrator.authoring import registry
 from orchestrator.core import holds, interventions
 from orchestrator.core.plan import Kind, StepPlan
 from orchestrator.core.state import Evidence, Failure, HoldKind, Op, Ref, Response, State
@@ -24,25 +25,29 @@ class Hold:
     method: str  # the action's or undo's name, as `resolve` takes it
     error: Failure
     answers: tuple[Response, ...]
+    way_out: str  # what it means and what to do, in words
     idempotency_key: str
     job: Ref
 
 
 def of(saga: Saga, state: State) -> list[Hold]:
-    return [
-        Hold(
-            number=hold.number,
-            kind=hold.kind,
-            step=hold.job.step,
-            item=hold.job.item,
-            method=name_of(saga, hold.job),
-            error=hold.error,
-            answers=holds.answers(state, hold, saga.now()),
-            idempotency_key=state.key(hold.job),
-            job=hold.job,
-        )
-        for hold in state.holds
-    ]
+    return [shown(saga, state, hold) for hold in state.holds]
+
+
+def shown(saga: Saga, state: State, hold: StoredHold) -> Hold:
+    """It takes no definition, so a saga whose class has gone can still be read."""
+    return Hold(
+        number=hold.number,
+        kind=hold.kind,
+        step=hold.job.step,
+        item=hold.job.item,
+        method=name_of(saga, hold.job),
+        error=hold.error,
+        answers=holds.answers(state, hold, saga.now()),
+        way_out=way_out(saga, state, hold),
+        idempotency_key=state.key(hold.job),
+        job=hold.job,
+    )
 
 
 def to_retry(saga: Saga, state: State) -> tuple[int, ...]:
@@ -115,7 +120,7 @@ def stored_result(
 def way_out(saga: Saga, state: State, hold: StoredHold) -> str:
     """What the hold means, and what a person is to do about it."""
     name, answers = repr(name_of(saga, hold.job)), holds.answers(state, hold, saga.now())
-    step = definitions.started_on(saga).plan.by_name[hold.job.step]
+    step = _step(saga, hold.job)
     if hold.kind is HoldKind.CHILD:
         return f"Something in the child saga of {name} succeeded late. Deal with it there."
     if not answers:
@@ -130,13 +135,13 @@ def way_out(saga: Saga, state: State, hold: StoredHold) -> str:
         case HoldKind.LATE_SUCCESS:
             return (
                 f"{name} is not in doubt: {hold.error.message}. {_repair(state, hold, step)}, "
-                f"and then resolve {name} as done, with no result."
+                f"and then dismiss it, or resolve {name} as done, with no result."
             )
         case HoldKind.HELD_BACK:
             rest = " Declining the last held item drops those that it has not come to."
             return (
-                f"Retry if the remedy {name} is still wanted. If not, decline it by settling it "
-                f"as done.{rest * step.fans_out}"
+                f"Retry if the remedy {name} is still wanted. If not, decline it."
+                f"{rest * step.fans_out}"
             )
         case HoldKind.LATE_SIGNAL:
             again = ", or fix its handler and retry" * (Response.RETRY in answers)
@@ -181,7 +186,9 @@ def _repair(state: State, hold: StoredHold, step: StepPlan) -> str:
 
 def name_of(saga: Saga, ref: Ref) -> str:
     """A job's method. An undo that several steps share is told apart as in "book.cancel"."""
-    codes = definitions.started_on(saga).code
+    if (definition := registry.runnable().get(saga.shape)) is None:
+        return f"undo of {ref.step}" if ref.op is Op.UNDO else ref.step
+    codes = definition.code
     if ref.op is not Op.UNDO or not (undo := codes[ref.step].step.undo_name):
         return ref.step
     shared = sum(code.step.undo_name == undo for code in codes.values()) > 1
@@ -191,8 +198,14 @@ def name_of(saga: Saga, ref: Ref) -> str:
 def _described(saga: Saga, ref: Ref) -> str:
     method = name_of(saga, ref)
     what = f"{method!r} (the undo of {ref.step!r})" if ref.op is Op.UNDO else repr(method)
-    fans_out = definitions.started_on(saga).plan.by_name[ref.step].fans_out
-    return f"{what} for item {ref.item}" if fans_out else what
+    return f"{what} for item {ref.item}" if _step(saga, ref).fans_out else what
+
+
+def _step(saga: Saga, ref: Ref) -> StepPlan:
+    """Without the definition, nothing is claimed that depends on the step's kind."""
+    if (definition := registry.runnable().get(saga.shape)) is None:
+        return StepPlan(name=ref.step, kind=Kind.RETRIABLE, fans_out=ref.item > 0)
+    return definition.plan.by_name[ref.step]
 
 
 def _title(saga: Saga) -> str:

@@ -2,6 +2,7 @@
 
 from uuid import UUID
 
+from orchestrator.api import holds
 from orchestrator.api.caching import cached_property
 from orchestrator.api.operations.inspection import (
     attempts,
@@ -19,6 +20,8 @@ from orchestrator.store import sagas
 
 __all__ = ["Graph", "Inspection", "Node", "graph_of", "inspect"]
 
+_HOLDS_SHOWN = 50
+
 
 class Inspection(Snapshot):
     """Each part is read when first asked for, and is bounded however many items the saga has."""
@@ -31,6 +34,16 @@ class Inspection(Snapshot):
     def outlook(self) -> list[outlook.Next]:
         """What happens next and when, the most pressing first."""
         return outlook.of(self, self.locks, self.children)
+
+    @cached_property
+    def needs(self) -> list[holds.Hold]:
+        """Its holds, in the order in which to answer them. Of very many, the first."""
+        first = sorted(self.state.holds, key=lambda hold: hold.urgency)[:_HOLDS_SHOWN]
+        return [holds.shown(self.saga, self.state, hold) for hold in first]
+
+    @property
+    def more_needs(self) -> int:
+        return len(self.state.holds) - len(self.needs)
 
     @cached_property
     def lanes(self) -> list[attempts.Lane]:

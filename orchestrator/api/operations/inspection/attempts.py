@@ -10,7 +10,7 @@ from django.db.models.functions import RowNumber
 
 from orchestrator.api.operations.inspection.snapshot import Snapshot
 from orchestrator.core import events as e
-from orchestrator.core.state import Op, Ref
+from orchestrator.core.state import Evidence, HoldKind, Op, Ref, Response
 from orchestrator.models import StepRun
 from orchestrator.store import history
 
@@ -28,7 +28,6 @@ _OPENS: dict[type, str] = {
     e.Resumed: "queued",
     e.AttemptStarted: "running",
     e.Rescheduled: "backoff",
-    e.FoundNothing: "backoff",
     e.StillPending: "waiting",
     e.Waiting: "waiting",
     e.AwaitingCallback: "waiting",
@@ -36,7 +35,16 @@ _OPENS: dict[type, str] = {
     e.Held: "held",
     e.HoldOpened: "parked",
 }
-_CLOSES = (e.Succeeded, e.Failed, e.Withdrawn, e.TimedOut, e.AttemptFailed)
+_CLOSES = (
+    *(e.Succeeded, e.SucceededLate, e.FoundNothing),
+    *(e.Failed, e.Withdrawn, e.TimedOut, e.AttemptFailed, e.HoldClosed),
+)
+_WORDS = {
+    Response.DONE: "done_by_hand",
+    Response.NOT_DONE: "not_done",
+    Response.DECLINE: "declined",
+    Response.DISMISS: "dismissed",
+}
 
 
 @dataclass(frozen=True)
@@ -83,7 +91,7 @@ def lanes(seen: Snapshot) -> list[Lane]:
         Lane(
             name=seen.subject(Ref(row.step, Op(row.op), row.item)),
             op=row.op,
-            status=row.status,
+            status=_status(seen, row),
             attempts=row.attempts,
             error=row.error,
             stretches=_bounded(stretches.get(row.job) or _outline(row), row),
@@ -91,6 +99,17 @@ def lanes(seen: Snapshot) -> list[Lane]:
         )
         for row in rows
     ]
+
+
+def _status(seen: Snapshot, row: StepRun) -> str:
+    """A row says only that a person answered, or that an undo or check ran."""
+    record = seen.state.ledger.get(row.job)
+    if row.status == "answered":
+        word = record.word if record else None
+        return _WORDS[word or Response.DISMISS]
+    if row.status == "succeeded" and record and record.evidence is Evidence.NOTHING:
+        return "found_nothing"
+    return row.status
 
 
 def _rows(seen: Snapshot) -> list[Any]:
@@ -123,8 +142,11 @@ def _stretches(events: list[tuple[int, datetime, e.Event]]) -> dict[str, list[St
         opens = _OPENS.get(type(event))
         if ref is None or not (opens or isinstance(event, _CLOSES)):
             continue
+        if isinstance(event, e.HoldOpened) and event.hold.kind is HoldKind.CHILD:
+            continue  # it is shown on the child's page
         own = found.setdefault(ref.id, [])
-        if own and own[-1].end is None:
+        closes_another = isinstance(event, e.HoldClosed) and own and own[-1].kind != "parked"
+        if own and own[-1].end is None and not closes_another:
             own[-1] = _ended(own[-1], at, event)
         if opens:
             own.append(Stretch(opens, at, note=getattr(event, "gate", "")))
@@ -148,7 +170,7 @@ def _bounded(stretches: list[Stretch], row: StepRun) -> list[Stretch]:
 
 
 def _outline(row: StepRun) -> list[Stretch]:
-    kinds = {"ready": "queued", "sent": "running", "withdrawn": "queued"}
+    kinds = {"ready": "queued", "sent": "running", "withdrawn": "queued", "answered": "parked"}
     start = row.started_at or row.queued_at
     return [Stretch(kinds.get(row.status, row.status), start, row.finished_at)]
 

@@ -4,30 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from orchestrator.api.operations.inspection import standing
 from orchestrator.api.operations.inspection.snapshot import Snapshot
 from orchestrator.authoring import events, flows
 from orchestrator.authoring.definition import Definition
 from orchestrator.core.events import Observed
 from orchestrator.core.plan import Plan, StepPlan, Tracking
-from orchestrator.core.state import Job, Mode, Op, Phase, Progress
 from orchestrator.store import history
 
 _FLOW_EVENTS_READ = 500
-# A step takes the state of its job that comes first here.
-_PRESSING = ("parked", "retrying", "running", "held", "waiting", "queued")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Items:
-    total: int
-    succeeded: int
-    failed: int
-    undone: int
-
-    def __str__(self) -> str:
-        counts = {"failed": self.failed, "undone": self.undone}
-        rest = "".join(f", {count:,} {word}" for word, count in counts.items() if count)
-        return f"{self.succeeded:,} of {self.total:,} done{rest}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +20,8 @@ class Node:
     """A step, or a flow's event type. In a definition's graph it has no `state`.
 
     The states are not_reached, queued, running, retrying, held, waiting, parked, succeeded,
-    skipped, withdrawn, failed, in_doubt, undoing, undone and, for an event, seen.
+    done_by_hand, declined, skipped, withdrawn, failed, in_doubt, undoing, undone and, for an
+    event, seen. A step is parked while it has a hold.
     """
 
     name: str
@@ -45,7 +31,7 @@ class Node:
     undo: str | None = None
     state: str = ""
     note: str = ""
-    items: Items | None = None
+    items: standing.Items | None = None
 
     @property
     def summary(self) -> str:
@@ -89,18 +75,6 @@ def of_run(seen: Snapshot) -> Graph:
     return Graph(name=plan.name, version=plan.version, nodes=tuple(nodes))
 
 
-def job_state(job: Job) -> str:
-    if job.mode is Mode.PARKED:
-        return "parked"
-    if job.mode is Mode.WAIT or job.sent or job.polling:
-        return "waiting"
-    if job.holder is not None:
-        return "running"
-    if job.held is not None:
-        return "held"
-    return "retrying" if job.error else "queued"
-
-
 def _step(definition: Definition, step: StepPlan) -> Node:
     return Node(
         name=step.name,
@@ -139,62 +113,8 @@ def _traits(step: StepPlan) -> Iterator[str]:
 
 
 def _with_state(seen: Snapshot, node: Node) -> Node:
-    step = seen.plan.by_name[node.name]
-    if (progress := seen.state.steps.get(step.name)) is None:
-        return replace(node, state="not_reached")
-    jobs = [job for job in seen.jobs.get(step.name, ()) if job.ref.op is not Op.LATE]
-    effects = Counter(unit.effect for unit in progress.unusual.values())
-    acting = sum(job.ref.op is Op.DO and not job.stray for job in jobs)
-    items = Items(
-        total=progress.count,
-        succeeded=progress.begun - acting - (effects.total() - effects[Effect.APPLIED]),
-        failed=effects[Effect.FAILED] + effects[Effect.REFUSED] + effects[Effect.DOUBT],
-        undone=_undos_begun(step, progress) - sum(job.ref.op is Op.UNDO for job in jobs),
-    )
-    state, note = _open(jobs) if jobs else _closed(seen, step, progress, items)
-    counted = step.fans_out and progress.phase in (Phase.ACTING, Phase.LOCKING)
-    return replace(node, state=state, note=note, items=items if counted else None)
-
-
-def _undos_begun(step: StepPlan, progress: Progress) -> int:
-    if (first := progress.undone_from) is None:
-        return 0
-    spared = {Effect.NONE} if step.undo_refused else {Effect.NONE, Effect.REFUSED, Effect.FAILED}
-    passed = sum(n >= first and unit.effect in spared for n, unit in progress.unusual.items())
-    return progress.begun - first - passed
-
-
-def _open(jobs: list[Job]) -> tuple[str, str]:
-    job = min(jobs, key=lambda each: _PRESSING.index(job_state(each)))
-    state = job_state(job)
-    if job.ref.op is Op.UNDO:
-        note = "" if state == "running" else state
-        return ("parked", "undo") if state == "parked" else ("undoing", note)
-    if state == "parked":
-        return state, "in doubt" if job.may_act else ""
-    return state, f"{job.attempts} failed" if state == "retrying" and job.attempts else ""
-
-
-def _closed(seen: Snapshot, step: StepPlan, progress: Progress, items: Items) -> tuple[str, str]:
-    failure = seen.state.failure
-    to_blame = failure is not None and failure.step == step.name
-    doubt = any(unit.effect is Effect.DOUBT for unit in progress.unusual.values())
-    if progress.phase is Phase.SKIPPED:
-        return "skipped", ""
-    if progress.phase is Phase.LOCKING and failure is None:
-        return "waiting", "for a lock"
-    if to_blame or (items.failed and not (items.succeeded or items.undone)):
-        state = "in_doubt" if doubt and not items.undone else "failed"
-        return state, "undone" if items.undone else ""
-    if items.undone:
-        return "undone", ""
-    if not items.succeeded and (progress.count or progress.phase is not Phase.ACTING):
-        return "withdrawn", ""
-    if step.wait and step.wait.signal and not progress.signals:
-        return "succeeded", "no signal"
-    if failure is not None and step.undo is not None and progress.count:
-        return "succeeded", "undo to come"
-    return "succeeded", progress.signals[0].choice if progress.signals else ""
+    state, note, items = standing.of(seen, seen.plan.by_name[node.name])
+    return replace(node, state=state, note=note, items=items)
 
 
 def _events(seen: Snapshot) -> list[Node]:

@@ -1,12 +1,13 @@
 """What happens next to a saga, and when, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import replace
 
+from orchestrator.api import holds
 from orchestrator.api.operations.inspection.prospects import Next, Prospects, timed
 from orchestrator.api.operations.inspection.relations import Children, Locks
 from orchestrator.api.operations.inspection.snapshot import Snapshot
-from orchestrator.core.state import ENDED, Op, Phase, Status
+from orchestrator.core.state import ENDED, Hold, HoldKind, Op, Phase, Status
 from orchestrator.models import Notice
 from orchestrator.observability import advice, wording
 
@@ -24,7 +25,7 @@ def of(seen: Snapshot, locks: Locks, children: Children) -> list[Next]:
     if seen.is_flow:
         found += _flow(seen)
     else:
-        found += [*_jobs(seen, children), *_locks(seen, locks), *_deadline(seen)]
+        found += [*_holds(seen), *_jobs(seen, children), *_locks(seen, locks), *_deadline(seen)]
     if seen.state.status in ENDED and not found:
         return [_ending(seen)]
     found.sort(key=lambda each: not each.alarm)
@@ -35,12 +36,15 @@ def of(seen: Snapshot, locks: Locks, children: Children) -> list[Next]:
 
 def _general(seen: Snapshot) -> Iterator[Next]:
     state = seen.state
-    if seen.definition is None and (state.status not in ENDED or state.jobs):
+    if seen.definition is None and (state.status not in ENDED or state.jobs or state.holds):
         fix = advice.stranded(seen.saga.name, seen.saga.version, seen.saga.shape)
         text = f"Only a worker that can run {seen.plan} can go on with it. {fix}"
         yield Next("missing_version", text, alarm=True)
     if Notice.objects.using(seen.database).filter(saga_id=seen.saga.id).exists():
         yield Next("notice", "A signal or request is in its inbox. The next sweep applies it.")
+    if state.halted_by_parent:
+        text = "It is halted: no action or undo begins until a late success in its family has been"
+        yield Next("halted", f"{text} dealt with.", alarm=True)
     if state.paused:
         text = "It is paused: no attempt begins until it is resumed. Timers and deadlines run on."
         yield Next("paused", text)
@@ -51,6 +55,21 @@ def _general(seen: Snapshot) -> Iterator[Next]:
         yield Next("restart", "It starts over once its steps have been undone.")
 
 
+def _holds(seen: Snapshot) -> Iterator[Next]:
+    """The items of a step that are held for the same kind of reason are told once."""
+    alike: dict[tuple[str, Op, HoldKind], list[Hold]] = {}
+    for hold in sorted(seen.state.holds, key=lambda hold: hold.urgency):
+        alike.setdefault((hold.job.step, hold.job.op, hold.kind), []).append(hold)
+    for (step, _, _), (first, *others) in alike.items():
+        way_out = holds.way_out(seen.saga, seen.state, first)
+        text = f"{seen.subject(first.job)} needs a person. {way_out}{_likewise(others)}"
+        yield Next("person", text, step=step, alarm=True)
+
+
+def _likewise(others: Sized) -> str:
+    return f" The same goes for {len(others):,} more." if others else ""
+
+
 def _jobs(seen: Snapshot, children: Children) -> Iterator[Next]:
     """The items of a step that are in the same position are told once."""
     prospects = Prospects(seen, children)
@@ -59,8 +78,7 @@ def _jobs(seen: Snapshot, children: Children) -> Iterator[Next]:
         told = prospects.of(job)
         alike.setdefault((job.ref.step, job.ref.op, told.kind), []).append(told)
     for (step, _, _), (first, *others) in alike.items():
-        more = f" The same goes for {len(others):,} more." if others else ""
-        yield replace(first, step=step, text=first.text + more)
+        yield replace(first, step=step, text=first.text + _likewise(others))
 
 
 def _locks(seen: Snapshot, locks: Locks) -> Iterator[Next]:

@@ -8,9 +8,10 @@ from django.db.models.functions import Now
 from orchestrator.api.caching import cached_property
 from orchestrator.api.operations.inspection.relations import Children, Relative
 from orchestrator.api.operations.inspection.snapshot import Snapshot
+from orchestrator.core import ledger
 from orchestrator.core.gates import Gate
 from orchestrator.core.plan import Kind, StepPlan
-from orchestrator.core.state import ENDED, NEEDS_PERSON, PAUSE, Job, Mode, Op
+from orchestrator.core.state import ENDED, HALT, NEEDS_PERSON, PAUSE, Job, Mode, Op
 from orchestrator.execution import pausing
 from orchestrator.models import StepRun
 from orchestrator.observability import wording
@@ -73,12 +74,30 @@ class Prospects:
             return Next("running", f"{name} is running{self._budget(job, 0)}.")
         if gate := job.held or self._pause_of(job):
             return self._held(name, gate)
+        if job.ready_at > seen.now and not job.error and ledger.is_watch(seen.state, job.ref):
+            return self._watching(job, name)
         return self._ready(job, name)
+
+    def _watching(self, job: Job, name: str) -> Next:
+        seen, action = self._seen, self._seen.state.record(job.ref.action)
+        until = "its service has forgotten the key"
+        if seen.definition is not None:
+            end = action.at + seen.plan.by_name[job.ref.step].policy.key_window
+            left = wording.duration(end - seen.now)
+            until = f"{seen.saga.datetime_at(end):%Y-%m-%d %H:%M %Z}".strip() + f", in {left}"
+        text = (
+            f"It keeps watch on {seen.subject(action.ref)} until {until}: a request that got no "
+            f"answer may still land, so the {name} looks again."
+        )
+        return timed(seen, Next("watch", text), "next look", job.ready_at)
 
     def _waiting(self, job: Job, step: StepPlan, name: str) -> Next:
         seen, wait = self._seen, step.wait
         if step.child:
             return self._child(job, step, name)
+        if seen.state.halted:
+            text = f"{name} is waiting. Its time does not run out while the saga is halted."
+            return Next("halted", text)
         if seen.definition is None:
             return timed(seen, Next("wait", f"{name} is waiting."), "ends", job.until)
         if wait is None:
@@ -110,6 +129,10 @@ class Prospects:
 
     def _held(self, name: str, gate: str) -> Next:
         kind, _, title = gate.partition(":")
+        if gate == HALT:
+            where = "this saga" if self._seen.state.halts else "its family"
+            text = f"{name} is held until a person has dealt with a late success in {where}."
+            return Next("halted", text)
         if gate == PAUSE:
             return Next("paused", f"{name} goes on once the saga is resumed.")
         if kind == PAUSE and gate not in self._pauses:
@@ -154,8 +177,11 @@ class Prospects:
     def _purpose(self, job: Job) -> str:
         if job.polling:
             return "is still pending, and is polled again"
-        if job.second_look and not job.attempts:
+        state, ref = self._seen.state, job.ref
+        if not job.executions and (ref.round or state.record(ref).looks):
             return "found nothing, and looks once more in case a request is still on its way"
+        if not job.executions and ref.op is Op.UNDO and state.record(ref.action).in_doubt:
+            return "begins once a request that may still be on its way has had time to land"
         if job.mode in _PURPOSES:
             return _PURPOSES[job.mode]
         return f"is tried again after {job.error.code}" if job.error else "begins"

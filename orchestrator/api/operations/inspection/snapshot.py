@@ -3,11 +3,13 @@
 from datetime import datetime
 
 from orchestrator.api.caching import cached_property
+from orchestrator.api.operations import endings
 from orchestrator.api.run import Run
 from orchestrator.authoring import registry
 from orchestrator.conf import options
+from orchestrator.core import ledger
 from orchestrator.core.plan import Plan, StepPlan
-from orchestrator.core.state import Job, Ref
+from orchestrator.core.state import Hold, Job, Record, Ref
 from orchestrator.models import SagaRun
 from orchestrator.observability import wording
 from orchestrator.store.sagas import Saga
@@ -25,7 +27,7 @@ class Snapshot:
         """Without the definition: the steps that the saga has reached, in no known order."""
         if self.definition is not None:
             return self.definition.plan
-        counts = {job.ref.step: 1 for job in self.state.jobs.values()}
+        counts = dict.fromkeys([*self.jobs, *self.holds], 1)
         counts |= {name: progress.count for name, progress in self.state.steps.items()}
         names = dict.fromkeys([*self.state.steps, *counts])
         steps = tuple(StepPlan(name=name, fans_out=counts[name] != 1) for name in names)
@@ -41,6 +43,23 @@ class Snapshot:
         found: dict[str, list[Job]] = {}
         for job in self.state.jobs.values():
             found.setdefault(job.ref.step, []).append(job)
+        return found
+
+    @cached_property
+    def holds(self) -> dict[str, list[Hold]]:
+        """By step."""
+        found: dict[str, list[Hold]] = {}
+        for hold in self.state.holds:
+            found.setdefault(hold.job.step, []).append(hold)
+        return found
+
+    @cached_property
+    def actions(self) -> dict[str, list[Record]]:
+        """Those of the present generation that the ledger lists, by step."""
+        found: dict[str, list[Record]] = {}
+        for action in ledger.actions(self.state):
+            if action.ref.generation == self.state.generation:
+                found.setdefault(action.ref.step, []).append(action)
         return found
 
     @property
@@ -62,4 +81,4 @@ class Snapshot:
     @cached_property
     def _times(self) -> tuple[datetime, datetime | None]:
         rows = SagaRun.objects.using(self.database)
-        return rows.values_list("updated_at", "ended_at").get(id=self.saga.id)
+        return rows.values_list("updated_at", endings.time_of_ending()).get(id=self.saga.id)

@@ -12,7 +12,9 @@ from uuid import UUID
 from orchestrator.api.operations import operating
 from orchestrator.api.operations.inspection.snapshot import Snapshot
 from orchestrator.authoring.codec import Codec
-from orchestrator.core.state import ENDED, Mode, Op
+from orchestrator.authoring.definition import Definition
+from orchestrator.core import holds
+from orchestrator.core.state import ENDED, Op, Response
 from orchestrator.store import sagas
 
 
@@ -27,8 +29,9 @@ class Targets:
     signals: dict[str, bool] = field(default_factory=dict)  # whether a wait for each is open
     questions: dict[str, Question] = field(default_factory=dict)  # the open ones
     deadlines: set[str] = field(default_factory=set)  # of open waits, and "" for the saga's own
-    steps: set[str] = field(default_factory=set)  # whose action needs a person
-    undos: set[str] = field(default_factory=set)  # likewise
+    # By step, what may be said of its action and of its undo. A retry is an action of its own.
+    steps: dict[str, set[Response]] = field(default_factory=dict)
+    undos: dict[str, set[Response]] = field(default_factory=dict)
     late: bool = False
     payload_types: dict[str, str] = field(default_factory=dict)  # by signal
     result_types: dict[str, str] = field(default_factory=dict)  # of `steps`
@@ -52,14 +55,21 @@ def of(snapshots: Iterable[Snapshot]) -> Targets:
                 found.questions[wait.signal] = Question(choices, wait.permission)
         found.deadlines |= {wait.step for wait in waits if wait.until}
         found.deadlines |= set() if seen.state.deadline is None else {""}
-        parked = [job.ref for job in seen.state.jobs.values() if job.mode is Mode.PARKED]
-        found.steps |= {ref.step for ref in parked if ref.op is Op.DO}
-        found.undos |= {ref.step for ref in parked if ref.op is Op.UNDO}
-        for name in {ref.step for ref in parked if ref.op is Op.DO}:
-            if not seen.plan.by_name[name].child:
-                found.result_types[name] = _spelled(seen.definition.code[name].result)
-        found.late |= any(ref.op is Op.LATE for ref in parked)
+        _add_holds(found, seen, seen.definition)
     return found
+
+
+def _add_holds(found: Targets, seen: Snapshot, definition: Definition) -> None:
+    for hold in seen.state.holds:
+        name, op = hold.job.step, hold.job.op
+        if not (answers := set(holds.answers(seen.state, hold, seen.now)) - {Response.RETRY}):
+            continue
+        if op is Op.LATE:
+            found.late = True
+            continue
+        (found.undos if op is Op.UNDO else found.steps).setdefault(name, set()).update(answers)
+        if op is Op.DO and Response.DONE in answers and not seen.plan.by_name[name].child:
+            found.result_types[name] = _spelled(definition.code[name].result)
 
 
 @cache

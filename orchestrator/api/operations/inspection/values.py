@@ -19,12 +19,12 @@ BUDGET = 200_000
 SIGNALS_SHOWN = 50
 ITEMS_SHOWN = 5
 
-_LATE = {"parked": "late", "succeeded": "handled"}
+_LATE = {"parked": "late", "succeeded": "handled", "answered": "dismissed"}
 
 
 @dataclass(frozen=True)
 class Signal:
-    """Its `state` is early, taken, handling, handled or, if it needs a person, late."""
+    """Its `state` is early, taken, handling, handled, dismissed or, if it needs a person, late."""
 
     number: int
     name: str
@@ -97,8 +97,10 @@ def _wanted(
             continue
         code = definition.code[step.name]
         troubled = [job.ref.item for job in seen.jobs.get(step.name, ()) if job.error]
+        troubled += [h.job.item for h in seen.holds.get(step.name, ()) if h.job.op is not Op.LATE]
+        listed = (action.ref.item for action in seen.actions.get(step.name, ()))
         first = range(min(progress.count, ITEMS_SHOWN))
-        pressing = list(dict.fromkeys([*troubled, *progress.unusual, *first]))
+        pressing = list(dict.fromkeys([*troubled, *listed, *progress.written_off, *first]))
         for item in sorted(pressing[:ITEMS_SHOWN]):
             ref = Ref(step.name, Op.DO, item, seen.state.generation)
             if step.fans_out:

@@ -20,16 +20,18 @@ class LockAdmin(PageAdmin):
     def content(self, request: HttpRequest) -> dict[str, Any]:
         prefix = request.GET.get("q", "").strip()
         page = page_of(request, backlog.locks(prefix))
-        queues = backlog.lock_queue((lock.resource for lock in page), first=WAITERS_SHOWN)
+        queues = backlog.lock_queue(list(page), first=WAITERS_SHOWN)
         waiters = [waiter for _, first in queues.values() for waiter in first]
-        sagas = backlog.sagas_by_id(row.saga_id for row in (*page, *waiters))
+        sagas = backlog.sagas_by_id(
+            [*(lock.holder_id for lock in page), *(w.saga_id for w in waiters)]
+        )
         rows = []
         for lock in page:
             length, first = queues.get(lock.resource, (0, []))
             rows.append(
                 {
                     "lock": lock,
-                    "holder": sagas.get(lock.saga_id),
+                    "holder": sagas.get(lock.holder_id),
                     "waiters": [(waiter, sagas.get(waiter.saga_id)) for waiter in first],
                     "more": length - len(first),
                 }

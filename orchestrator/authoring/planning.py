@@ -134,7 +134,7 @@ def _medium(given: dict[str, Any]) -> object:
 
 
 def _default_concurrency(step: Step[Any]) -> int:
-    # Children hold their locks as one, so only taking turns keeps them out of each other's way.
+    # A completed child has passed its locks up, so only this keeps its undo from its siblings'.
     return 1 if _in_child(step, lambda inner: "locks" in inner.options) else DEFAULT_CONCURRENCY
 
 

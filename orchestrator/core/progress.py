@@ -29,7 +29,7 @@ def advance(decision: Decision) -> None:
         waits.hand_over_late_signals(decision, finished=finished)
     if (status := _status(decision, finished)) is state.status:
         return
-    if status in ENDED and state.asked_for_locks and state.parent is None:
+    if status in ENDED and state.asked_for_locks:
         decision.emit(e.LocksFreed())
         decision.effects.append(FreeLocks())
     if status in ENDED and state.paused:

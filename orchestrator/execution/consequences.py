@@ -11,6 +11,7 @@ from orchestrator.core.triggers import Notice
 from orchestrator.execution import announcements, gatekeeper, lock_manager, remote, starts
 from orchestrator.execution.change import Change
 from orchestrator.store import notices, payloads
+from orchestrator.store.lock_requests import Ask
 
 Effects = Sequence[tuple[Change, fx.SideEffect]]
 
@@ -47,9 +48,22 @@ def _tend_gates(effects: Effects, changes: Sequence[Change]) -> list[tuple[str, 
 
 
 def _tend_locks(effects: Effects) -> list[tuple[str, Notice]]:
-    asks = [(c, e) for c, e in effects if isinstance(e, fx.AskForLocks)]
-    leaving = {c.saga.id: c.saga.root for c, e in effects if isinstance(e, fx.StopWaitingForLocks)}
-    ending = {c.saga.id for c, e in effects if isinstance(e, fx.FreeLocks)}
+    asks = [_ask(c, e) for c, e in effects if isinstance(e, fx.AskForLocks)]
+    leaving = {c.saga.id for c, e in effects if isinstance(e, fx.StopWaitingForLocks)}
+    ending = {c.saga.id: c.saga.root for c, e in effects if isinstance(e, fx.FreeLocks)}
     if not (asks or leaving or ending):
         return []
     return lock_manager.settle(asks=asks, leaving=leaving, ending=ending)
+
+
+def _ask(change: Change, ask: fx.AskForLocks) -> Ask:
+    return Ask(
+        saga=change.saga.id,
+        root=change.saga.root,
+        step=ask.step,
+        generation=change.state.generation,
+        rank=-change.saga.priority,
+        started=change.saga.started,
+        resources=ask.resources,
+        wait=ask.wait,
+    )

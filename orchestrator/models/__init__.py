@@ -6,13 +6,14 @@ a lookup to every insert, and would make a notice to a saga wait for that saga's
 
 from orchestrator.models import pages
 from orchestrator.models.gates import Gate
-from orchestrator.models.locks import LockRequest, SemanticLock
+from orchestrator.models.locks import ChildLock, LockRequest, LockWait, SemanticLock
 from orchestrator.models.messages import Delivery, InboxMessage, Stream, Subscription
 from orchestrator.models.operations import Incident, Pause, Statistic, Tally
 from orchestrator.models.sagas import HistoryEntry, Notice, Payload, SagaRun, StepRun, Sweep
 from orchestrator.models.services import Fence, IdempotencyRecord, OutboxMessage
 
 __all__ = [
+    "ChildLock",
     "Delivery",
     "Fence",
     "Gate",
@@ -21,6 +22,7 @@ __all__ = [
     "InboxMessage",
     "Incident",
     "LockRequest",
+    "LockWait",
     "Notice",
     "OutboxMessage",
     "Pause",

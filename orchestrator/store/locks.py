@@ -1,14 +1,19 @@
-"""Semantic locks and their queues. Callers hold `serialize()` round every change."""
+"""Semantic locks and their holders. Callers hold `serialize()` round every change."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 from orchestrator.conf import options
-from orchestrator.core.lock_queue import Request
-from orchestrator.store import db
+from orchestrator.core.lock_queue import Path, Request
+from orchestrator.store import ancestry, db
+from orchestrator.store.lock_requests import QUEUE_ORDER
 
 _MUTEX = int.from_bytes(b"sagalock")
-_QUEUE_ORDER = "ORDER BY holding DESC, rank, ticket"
+
+
+class Granted(NamedTuple):
+    tokens: dict[str, int]  # by resource
+    wanted: set[str]  # the resources that still have a queue
 
 
 def serialize() -> None:
@@ -16,118 +21,103 @@ def serialize() -> None:
     db.run(f"SELECT pg_advisory_xact_lock({_MUTEX})")
 
 
-def enqueue(requests: Sequence[Mapping[str, Any]]) -> list[int]:
-    """Returns the tickets, in the order of the requests."""
-    rows = db.fetch(
-        """
-        WITH asked AS MATERIALIZED (
-            SELECT nextval(pg_get_serial_sequence('orchestrator_lock_request', 'id')) AS ticket,
-                (SELECT true FROM orchestrator_lock WHERE saga_id = r.owner LIMIT 1) AS holding, r.*
-            FROM json_to_recordset(%(requests)s::json) AS r(
-                saga uuid, owner uuid, step text, generation int, rank int, started float8,
-                resources text[])
-        ), queued AS (
-            INSERT INTO orchestrator_lock_request (
-                ticket, resource, saga_id, owner_id, step, generation, holding, rank,
-                saga_started_at)
-            SELECT ticket, unnest(resources), saga, owner, step, generation, holding IS TRUE, rank,
-                to_timestamp(started)
-            FROM asked
-        )
-        SELECT ticket FROM asked ORDER BY ticket
-        """,
-        {"requests": db.as_json(requests)},
-    )
-    return [ticket for (ticket,) in rows]
-
-
-def requests(*, tickets: Collection[int] = (), owners: Collection[str] = ()) -> list[Request]:
-    """Those with one of the tickets or owners, in the order in which they are served."""
+def holders_and_heads(resources: Collection[str]) -> tuple[dict[str, Path], dict[str, int]]:
     rows = db.fetch(
         f"""
-        SELECT ticket, saga_id::text, owner_id::text, step, generation, array_agg(resource),
-            extract(epoch FROM saga_started_at)::float8, holding
-        FROM orchestrator_lock_request
-        WHERE ticket = ANY(%(tickets)s::bigint[]) OR owner_id = ANY(%(owners)s::uuid[])
-        GROUP BY ticket, saga_id, owner_id, step, generation, saga_started_at, holding, rank
-        {_QUEUE_ORDER}
-        """,
-        {"tickets": db.array(tickets), "owners": db.array(owners)},
-    )
-    return [Request(*row) for row in rows]
-
-
-def next_in_line(resources: Collection[str]) -> set[int]:
-    """For each free resource: its queue's head, and the first that may pass it and could run."""
-    rows = db.fetch(
-        f"""
-        SELECT ticket FROM unnest(%(resources)s::text[]) AS name, LATERAL (
+        SELECT name, coalesce(child_id, saga_id)::text, saga_id::text,
             (SELECT ticket FROM orchestrator_lock_request WHERE resource = name
-             {_QUEUE_ORDER} LIMIT 1)
-            UNION ALL
-            (SELECT ticket FROM orchestrator_lock_request r
-             WHERE resource = name AND holding AND NOT EXISTS (
-                SELECT FROM orchestrator_lock_request part JOIN orchestrator_lock l USING (resource)
-                WHERE part.ticket = r.ticket AND l.saga_id <> r.owner_id OFFSET 0)
-             {_QUEUE_ORDER} LIMIT 1)) AS next
-        WHERE (SELECT token FROM orchestrator_lock WHERE resource = name) IS NULL
+             {QUEUE_ORDER} LIMIT 1)
+        FROM unnest(%(resources)s::text[]) AS name LEFT JOIN LATERAL (
+            SELECT child_id, saga_id FROM orchestrator_lock WHERE resource = name LIMIT 1
+        ) AS held ON true
         """,
         {"resources": list(resources)},
     )
-    return {ticket for (ticket,) in rows}
+    paths = ancestry.paths({holder: root for _, holder, root, _ in rows if holder})
+    return (
+        {name: paths[holder] for name, holder, _, _ in rows if holder},
+        {name: head for name, _, _, head in rows if head},
+    )
 
 
-def holders_and_heads(resources: Collection[str]) -> tuple[dict[str, str], dict[str, int]]:
+def grant(requests: Sequence[Request]) -> Granted:
+    """Turn requests into locks. Where several name one resource, the last is its holder."""
+    holders = {name: request.path for request in requests for name in request.resources}
+    by_root = {name for r in requests if len(r.path) == 1 for name in r.resources}
+    taken = [(name, path[0], path[-1], name in by_root) for name, path in holders.items()]
+    # A lock keeps its token within a family: a new one would fence out the holder's ancestors.
     rows = db.fetch(
         f"""
-        SELECT name, (SELECT saga_id::text FROM orchestrator_lock WHERE resource = name),
-            (SELECT ticket FROM orchestrator_lock_request WHERE resource = name
-             {_QUEUE_ORDER} LIMIT 1)
-        FROM unnest(%(resources)s::text[]) AS name
-        """,
-        {"resources": list(resources)},
-    )
-    return {r: holder for r, holder, _ in rows if holder}, {r: head for r, _, head in rows if head}
-
-
-def grant(tickets: Collection[int], owners: Collection[str]) -> dict[str, int]:
-    """Turn requests into locks. Returns the token of each resource."""
-    rows = db.fetch(
-        """
         WITH served AS (
             DELETE FROM orchestrator_lock_request WHERE ticket = ANY(%(tickets)s::bigint[])
-            RETURNING resource, owner_id
-        ), others AS (
-            UPDATE orchestrator_lock_request SET holding = true
-            WHERE owner_id = ANY(%(owners)s::uuid[]) AND ticket <> ALL(%(tickets)s::bigint[])
-        )
-        INSERT INTO orchestrator_lock (resource, saga_id, expires_at)
-        SELECT DISTINCT resource, owner_id, statement_timestamp() + %(ttl)s FROM served
-        ON CONFLICT (resource) DO UPDATE SET expires_at = excluded.expires_at
-        RETURNING resource, token
+        ), waits AS (DELETE FROM orchestrator_lock_wait WHERE ticket = ANY(%(tickets)s::bigint[]))
+        INSERT INTO orchestrator_lock AS l (resource, saga_id, child_id, root_asked, expires_at)
+        SELECT t->>0, (t->>1)::uuid, nullif(t->>2, t->>1)::uuid, (t->>3)::bool,
+            statement_timestamp() + %(ttl)s
+        FROM json_array_elements(%(taken)s::json) AS t
+        ON CONFLICT (resource) DO UPDATE SET expires_at = excluded.expires_at,
+            child_id = excluded.child_id, root_asked = l.root_asked OR excluded.root_asked
+        RETURNING resource, token, (
+            SELECT true FROM orchestrator_lock_request r
+            WHERE r.resource = l.resource AND ticket <> ALL(%(tickets)s::bigint[])
+            {QUEUE_ORDER} LIMIT 1)
         """,
-        {"tickets": db.array(tickets), "owners": db.array(owners), "ttl": options().lock_ttl},
+        {
+            "tickets": db.array(request.ticket for request in requests),
+            "taken": db.as_json(taken),
+            "ttl": options().lock_ttl,
+        },
     )
-    return dict(rows)
+    tokens = {name: token for name, token, _ in rows}
+    if by_children := [request for request in requests if len(request.path) > 1]:
+        _note_child_locks(by_children, tokens)
+    return Granted(tokens, {name for name, _, wanted in rows if wanted})
 
 
-def withdraw(*, tickets: Collection[int] = (), owners: Collection[str] = ()) -> set[str]:
-    """Leave queues. Returns the resources whose queues changed."""
+def _note_child_locks(requests: Sequence[Request], tokens: Mapping[str, int]) -> None:
+    rows = {(r.saga, name, r.path[0], tokens[name]) for r in requests for name in r.resources}
+    db.run(
+        """
+        INSERT INTO orchestrator_child_lock (saga_id, resource, root_id, token)
+        SELECT (t->>0)::uuid, t->>1, (t->>2)::uuid, (t->>3)::bigint
+        FROM json_array_elements(%(rows)s::json) AS t
+        ON CONFLICT (saga_id, resource) DO UPDATE SET token = excluded.token
+        """,
+        {"rows": db.as_json(rows)},
+    )
+
+
+def pass_up(heirs: Mapping[str, str]) -> set[str]:
+    """Give each of these children's locks to its heir. Returns the resources."""
     rows = db.fetch(
         """
-        DELETE FROM orchestrator_lock_request
-        WHERE ticket = ANY(%(tickets)s::bigint[]) OR owner_id = ANY(%(owners)s::uuid[])
+        WITH given AS (
+            DELETE FROM orchestrator_child_lock WHERE saga_id = ANY(%(children)s::uuid[])
+            RETURNING *, (%(heirs)s::jsonb ->> saga_id::text)::uuid AS heir
+        ), inherited AS (
+            INSERT INTO orchestrator_child_lock AS c (saga_id, resource, root_id, token)
+            SELECT heir, resource, root_id, max(token) FROM given GROUP BY 1, 2, 3
+            ON CONFLICT (saga_id, resource) DO UPDATE SET token = excluded.token
+            WHERE c.token < excluded.token
+        )
+        UPDATE orchestrator_lock
+        SET child_id = nullif((%(heirs)s::jsonb ->> child_id::text)::uuid, saga_id)
+        WHERE resource = ANY(ARRAY(SELECT resource FROM given))
+            AND child_id = ANY(%(children)s::uuid[])
         RETURNING resource
         """,
-        {"tickets": db.array(tickets), "owners": db.array(owners)},
+        {"children": db.array(heirs), "heirs": db.as_json(heirs)},
     )
     return {resource for (resource,) in rows}
 
 
-def free(owners: Collection[str]) -> set[str]:
-    # By owner and never by name, so that a former holder cannot free its successor's lock.
+def free(roots: Collection[str]) -> set[str]:
+    # By family and never by name, so that a former holder cannot free its successor's lock.
     rows = db.fetch(
-        "DELETE FROM orchestrator_lock WHERE saga_id = ANY(%(owners)s::uuid[]) RETURNING resource",
-        {"owners": db.array(owners)},
+        """
+        WITH notes AS (DELETE FROM orchestrator_child_lock WHERE root_id = ANY(%(roots)s::uuid[]))
+        DELETE FROM orchestrator_lock WHERE saga_id = ANY(%(roots)s::uuid[]) RETURNING resource
+        """,
+        {"roots": db.array(roots)},
     )
     return {resource for (resource,) in rows}

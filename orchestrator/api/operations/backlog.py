@@ -3,13 +3,13 @@
 Each query begins at an index that leaves out what has ended.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Min, OuterRef, Q, QuerySet, Subquery, TextField
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.functions import Cast, Coalesce, Now
 
 from orchestrator.api import pauses
@@ -17,7 +17,16 @@ from orchestrator.api.operations import finding
 from orchestrator.authoring.names import storable
 from orchestrator.conf import options
 from orchestrator.core.state import NEEDS_PERSON
-from orchestrator.models import Incident, LockRequest, Pause, SagaRun, SemanticLock, StepRun
+from orchestrator.models import (
+    Incident,
+    LockRequest,
+    LockWait,
+    Pause,
+    SagaRun,
+    SemanticLock,
+    StepRun,
+)
+from orchestrator.store import ancestry
 
 
 @dataclass(frozen=True)
@@ -108,13 +117,23 @@ def locks(prefix: str = "") -> QuerySet[SemanticLock]:
     return rows.filter(resource__startswith=storable(prefix))
 
 
-def lock_queue(resources: Iterable[str], *, first: int) -> dict[str, tuple[int, list[LockRequest]]]:
-    """For each resource with a queue, its length and its first places."""
+def lock_queue(
+    held: Sequence[SemanticLock], *, first: int
+) -> dict[str, tuple[int, list[LockRequest]]]:
+    """For each lock with a queue, its length and its first places."""
     requests = LockRequest.objects.using(options().database)
-    lengths = requests.filter(resource__in=list(resources)).values_list("resource")
-    in_turn = requests.order_by("-holding", "rank", "ticket")
+    paths = ancestry.paths({str(lock.holder_id): str(lock.saga_id) for lock in held})
+    holders = {lock.resource: paths[str(lock.holder_id)] for lock in held}
+    lengths = requests.filter(resource__in=list(holders)).values_list("resource")
+
+    def in_turn(resource: str) -> QuerySet[LockRequest]:
+        # The lock goes up through its holder's ancestors, and serves each one's descendants.
+        waits = LockWait.objects.filter(resource=resource, ticket=OuterRef("ticket"))
+        nearest = [Exists(waits.filter(saga_id=saga)).desc() for saga in holders[resource][::-1]]
+        return requests.filter(resource=resource).order_by(*nearest, "-holding", "rank", "ticket")
+
     return {
-        resource: (length, list(in_turn.filter(resource=resource)[:first]))
+        resource: (length, list(in_turn(resource)[:first]))
         for resource, length in lengths.annotate(Count("id"))
     }
 

@@ -98,7 +98,11 @@ def _record(seen: Inspection, *, full: bool) -> dict[str, Any]:
             for node in seen.graph.nodes
         ],
         "locks": [
-            {**vars(lock), "holder": lock.holder and f"{lock.holder.name} {lock.holder.key}"}
+            {
+                **vars(lock),
+                "holder": lock.holder and f"{lock.holder.name} {lock.holder.key}",
+                "until": lock.until and f"{lock.until.name} {lock.until.key}",
+            }
             for lock in seen.locks.shown
         ],
         "more_locks": seen.locks.more,

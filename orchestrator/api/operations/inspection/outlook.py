@@ -68,14 +68,14 @@ def _locks(seen: Snapshot, locks: Locks) -> Iterator[Next]:
         if progress.phase is not Phase.LOCKING or seen.state.failure is not None:
             continue
         awaited = [lock for lock in locks.shown if lock.step == step]
-        if blocked := next((lock for lock in awaited if lock.holder), None):
-            assert blocked.holder is not None
-            holder = f"{blocked.holder.name} {blocked.holder.key}"
+        if blocked := next((lock for lock in awaited if lock.until), None):
+            assert blocked.until is not None
+            holder = f"{blocked.until.name} {blocked.until.key}"
             text = (
                 f"{step} waits for the lock on {blocked.resource}, until {holder} has ended. "
-                f"That saga is {wording.status(blocked.holder.status)}."
+                f"That saga is {wording.status(blocked.until.status)}."
             )
-            yield Next("lock", text, step=step, other=blocked.holder)
+            yield Next("lock", text, step=step, other=blocked.until)
         else:
             yield Next("lock", f"{step} waits for its turn at its locks.", step=step)
 

@@ -36,7 +36,8 @@ def enqueue(asks: Sequence[Ask]) -> list[int]:
         """
         WITH asked AS MATERIALIZED (
             SELECT nextval(pg_get_serial_sequence('orchestrator_lock_request', 'id')) AS ticket,
-                (SELECT true FROM orchestrator_lock WHERE saga_id = r.root LIMIT 1) AS holding, r.*
+                (SELECT saga_id = r.root FROM orchestrator_lock WHERE saga_id >= r.root
+                 ORDER BY saga_id LIMIT 1) AS holding, r.*
             FROM json_to_recordset(%(asks)s::json) AS r(
                 saga uuid, root uuid, step text, generation int, rank int, started float8,
                 resources text[])
@@ -127,10 +128,11 @@ def contested(holdings: Sequence[tuple[Path, str]]) -> set[Path]:
 
     A family that holds nothing is left out, since nobody can be waiting for it in turn.
     """
+    # Arrays, since the planner takes JSON for a hundred rows, and would stop to compile this.
     rows = db.fetch(
         """
-        SELECT place FROM json_to_recordset(%(holdings)s::json)
-            AS h(place int, parent uuid, saga uuid, name text)
+        SELECT place FROM unnest(%(parents)s::uuid[], %(sagas)s::uuid[], %(names)s::text[])
+            WITH ORDINALITY AS h(parent, saga, name, place)
         WHERE CASE WHEN parent IS NULL THEN (
             SELECT true FROM orchestrator_lock_request
             WHERE resource = name AND holding AND owner_id <> saga ORDER BY rank, ticket LIMIT 1
@@ -142,15 +144,12 @@ def contested(holdings: Sequence[tuple[Path, str]]) -> set[Path]:
         ) END
         """,
         {
-            "holdings": db.as_json(
-                [
-                    {"place": n, "parent": (None, *path)[-2], "saga": path[-1], "name": name}
-                    for n, (path, name) in enumerate(holdings)
-                ]
-            )
+            "parents": [path[-2] if len(path) > 1 else None for path, _ in holdings],
+            "sagas": [path[-1] for path, _ in holdings],
+            "names": [name for _, name in holdings],
         },
     )
-    return {holdings[place][0] for (place,) in rows}
+    return {holdings[place - 1][0] for (place,) in rows}
 
 
 def wanted_under(sagas: Collection[str]) -> list[tuple[str, str]]:

@@ -1,7 +1,8 @@
 from dataclasses import replace
+from datetime import timedelta
 
-from orchestrator import Locks, Saga, child, pivot, step, wait_for
-from tests.features.tools import DB, REMOTE, TWICE, Order
+from orchestrator import Locks, Rejected, Saga, child, pivot, sleep, step, wait_for
+from tests.features.tools import DB, REMOTE, TWICE, Order, all_calls
 from tests.lab.script import perform
 
 
@@ -83,3 +84,59 @@ class Holiday(Saga[Order]):
         return self.input
 
     home = wait_for("home")
+
+
+class Withdrawal(Saga[Order]):
+    """Takes 100 from an account that has only 100."""
+
+    name = "features.withdrawal"
+    locks = Locks(lambda self: "account:1")
+
+    @step(**DB, no_undo=True)
+    def check(self) -> None:
+        if all_calls("debit"):
+            raise Rejected("funds")
+
+    pause = sleep(timedelta(seconds=0.3))
+
+    @step(**REMOTE, no_undo=True)
+    def debit(self) -> None:
+        perform(self, "debit")
+
+
+class Withdrawals(Opening):
+    name = "features.withdrawals"
+
+    @child(Withdrawal, after=[Opening.begin])
+    def one(self) -> Order:
+        return self.input
+
+    @child(Withdrawal, after=[Opening.begin])
+    def two(self) -> Order:
+        return self.input
+
+
+class Crossing(Opening):
+    name = "features.crossing"
+
+    go = wait_for("go")
+
+    @step(**DB, no_undo=True, locks=Locks(lambda self: self.input.later_locks))
+    def cross(self) -> None:
+        perform(self, f"cross_{self.input.label}", db="default")
+
+
+class Crossings(Saga[Order]):
+    """Each item is two letters: the lock that its child takes first, and the one after `go`."""
+
+    name = "features.crossings"
+
+    @child(Crossing, for_each=lambda self: self.input.items, concurrency=8, partial=True)
+    def legs(self, item: str) -> Order:
+        return replace(self.input, label=item, locks=[item[0]], later_locks=[item[1]])
+
+    go = wait_for("go", after=[])
+
+    @step(**DB, no_undo=True, after=[go], locks=Locks(lambda self: self.input.later_locks))
+    def own(self) -> None:
+        perform(self, "own", db="default")

@@ -197,15 +197,15 @@ def withdraw(*, tickets: Collection[int] = (), roots: Collection[str] = ()) -> s
     """Leave queues. Returns the resources whose queues changed."""
     rows = db.fetch(
         """
-        WITH gone AS (
-            DELETE FROM orchestrator_lock_request
-            WHERE ticket = ANY(%(tickets)s::bigint[]) OR owner_id = ANY(%(roots)s::uuid[])
-            RETURNING ticket, resource
-        ), waits AS (
-            DELETE FROM orchestrator_lock_wait WHERE ticket = ANY(ARRAY(SELECT ticket FROM gone))
-        )
-        SELECT resource FROM gone
+        DELETE FROM orchestrator_lock_request
+        WHERE ticket = ANY(%(tickets)s::bigint[]) OR owner_id = ANY(%(roots)s::uuid[])
+        RETURNING ticket, resource
         """,
         {"tickets": db.array(tickets), "roots": db.array(roots)},
     )
-    return {resource for (resource,) in rows}
+    if rows:
+        db.run(
+            "DELETE FROM orchestrator_lock_wait WHERE ticket = ANY(%(tickets)s::bigint[])",
+            {"tickets": db.array({ticket for ticket, _ in rows})},
+        )
+    return {resource for _, resource in rows}

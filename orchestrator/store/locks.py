@@ -89,7 +89,8 @@ def _note_child_locks(requests: Sequence[Request], tokens: Mapping[str, int]) ->
 
 def pass_up(heirs: Mapping[str, str]) -> set[str]:
     """Give each of these children's locks to its heir. Returns the resources."""
-    rows = db.fetch(
+    params = {"children": db.array(heirs), "heirs": db.as_json(heirs)}
+    given = db.fetch(
         """
         WITH given AS (
             DELETE FROM orchestrator_child_lock WHERE saga_id = ANY(%(children)s::uuid[])
@@ -100,13 +101,20 @@ def pass_up(heirs: Mapping[str, str]) -> set[str]:
             ON CONFLICT (saga_id, resource) DO UPDATE SET token = excluded.token
             WHERE c.token < excluded.token
         )
+        SELECT DISTINCT resource FROM given
+        """,
+        params,
+    )
+    if not given:
+        return set()
+    rows = db.fetch(
+        """
         UPDATE orchestrator_lock
         SET child_id = nullif((%(heirs)s::jsonb ->> child_id::text)::uuid, saga_id)
-        WHERE resource = ANY(ARRAY(SELECT resource FROM given))
-            AND child_id = ANY(%(children)s::uuid[])
+        WHERE resource = ANY(%(resources)s) AND child_id = ANY(%(children)s::uuid[])
         RETURNING resource
         """,
-        {"children": db.array(heirs), "heirs": db.as_json(heirs)},
+        params | {"resources": [resource for (resource,) in given]},
     )
     return {resource for (resource,) in rows}
 

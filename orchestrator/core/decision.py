@@ -10,7 +10,7 @@ from orchestrator.core.state import PAUSE, Failure, Op, Phase, Ref, State
 
 
 class Decision:
-    __slots__ = ("before", "effects", "events", "now", "plan", "state")
+    __slots__ = ("before", "effects", "events", "health", "now", "plan", "state")
 
     def __init__(self, plan: Plan, state: State, now: float) -> None:
         self.plan = plan
@@ -19,6 +19,7 @@ class Decision:
         self.now = now
         self.events: list[e.Event] = []
         self.effects: list[SideEffect] = []
+        self.health: dict[Ref, bool | None] = {}  # what attempts have shown of their services
 
     def emit(self, event: e.Event) -> None:
         apply(self.state, event)

@@ -31,7 +31,7 @@ _MISSED = Failure(
 )
 _HELD_BACK = Failure("held_back", "the step that it would make up for succeeded after all")
 _IN_CHILD = Failure("late_success", "something in its child saga succeeded late")
-_UNCONFIRMED = Failure("unconfirmed", "the action may have happened, and may not have been undone")
+_UNCONFIRMED = Failure("unconfirmed", "nothing shows whether the action stands or has been undone")
 _UNKNOWN = Failure("in_doubt", "it was withdrawn, and may have had its effect")
 
 
@@ -99,7 +99,8 @@ def _about(decision: Decision, action: Record) -> Iterator[Hold]:
     if need is Need.STUCK:
         yield _stuck(decision, last)
     elif need is Need.UNCONFIRMED:
-        yield _hold(decision, HoldKind.UNCONFIRMED, last.ref, _UNCONFIRMED, _DISMISS, _NOT_DONE)
+        again = () if ledger.is_reversed(state, action.ref) else (_NOT_DONE,)
+        yield _hold(decision, HoldKind.UNCONFIRMED, last.ref, _UNCONFIRMED, _DISMISS, *again)
     elif need is Need.MISSED:
         yield _hold(decision, HoldKind.LATE_SUCCESS, last.ref, _MISSED, _DONE, _NOT_DONE)
 

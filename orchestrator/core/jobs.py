@@ -4,7 +4,14 @@ from orchestrator.core import children, evidence, tries
 from orchestrator.core import events as e
 from orchestrator.core import outcomes as o
 from orchestrator.core.decision import Decision
-from orchestrator.core.effects import AskForLocks, Keep, SendCommand, payload_name
+from orchestrator.core.effects import (
+    AskForLocks,
+    Keep,
+    LeaveGates,
+    SendCommand,
+    StopCommand,
+    payload_name,
+)
 from orchestrator.core.state import Evidence, Failure, Job, Mode, Op, Ref, State, bounded
 from orchestrator.core.triggers import Call, Claim, Report, WaitAtGate
 
@@ -59,8 +66,9 @@ def report(decision: Decision, trigger: Report) -> None:
     if (step := decision.plan.by_name.get(ref.step)) is None:
         return  # an upgrade has dropped it, which it does only if no success can still come
     job, policy = decision.state.jobs.get(ref.id), step.policies[ref.op]
-    succeeded = isinstance(outcome, o.Done | o.Unstorable)
-    if ref.op is Op.CHECK and succeeded:
+    if job is not None and job.gates:
+        decision.health[ref] = tries.shows_health(outcome)
+    if ref.op is Op.CHECK and isinstance(outcome, o.Done | o.Unstorable):
         if job is not None:
             decision.emit(e.Succeeded(ref))
         ref = ref.action
@@ -71,11 +79,21 @@ def report(decision: Decision, trigger: Report) -> None:
         evidence.confirm_without_result(decision, ref, decision.locate(ref, outcome.error))
     elif job is not None and job.holder == trigger.holder:
         _conclude(decision, job, outcome)
-    if job is not None and (job.gates or job.sent):
+
+
+def let_go(decision: Decision) -> None:
+    """Each attempt that has ended leaves its gates, and its command is sent no more."""
+    for job in decision.before.jobs.values():
+        if job.holder is None or not (job.gates or job.sent):
+            continue
         after = decision.state.jobs.get(job.ref.id)
-        if after is None or after.holder is None:
-            healthy = bool(after and after.polling) or tries.shows_health(outcome)
-            evidence.let_go(decision, job, healthy=healthy)
+        if after is not None and after.holder is not None:
+            continue
+        if job.sent:
+            decision.effects.append(StopCommand(job))
+        if job.gates:
+            healthy = bool(after and after.polling) or decision.health.get(job.ref)
+            decision.effects.append(LeaveGates(job.ref.id, job.gates, healthy))
 
 
 def _conclude(decision: Decision, job: Job, outcome: o.Outcome) -> None:

@@ -48,10 +48,11 @@ def undo_job(state: State, action: Ref) -> Job | None:
 
 
 def is_reversed(state: State, action: Ref) -> bool:
-    return any(_is_done(key) and not key.blind for key in undo_keys(state, action))
+    return any(is_done(key) and not key.blind for key in undo_keys(state, action))
 
 
-def _is_done(undo: Record) -> bool:
+def is_done(undo: Record) -> bool:
+    """Whether it has run, or a person has seen to it. If it was blind, that may not be enough."""
     if undo.word is None:
         return undo.evidence is Evidence.CONFIRMED
     return undo.word is not Response.NOT_DONE
@@ -99,17 +100,20 @@ def _check_needs(step: StepPlan, action: Record, check: Record, is_open: bool) -
 def undo_needs(plan: Plan, state: State, action: Record) -> Need:
     """An undo is owed for each effect that no undo covers, in a generation that is undoing."""
     ref, step = action.ref, plan.by_name[action.ref.step]
-    if step.undo is None or not is_undoing(state, ref) or is_reversed(state, ref):
+    if step.undo is None or not is_undoing(state, ref):
         return Need.NOTHING
+    keys = undo_keys(state, ref)
+    if is_reversed(state, ref):
+        return Need.UNCONFIRMED if keys[-1].in_doubt else Need.NOTHING
     if step.child and not action.stands:
         return Need.NOTHING  # a child that has failed has undone itself
     attempted = step.undo_refused and action.evidence is not Evidence.UNSENT
     if not (action.stands or action.in_doubt or attempted):
         return Need.NOTHING
-    if not (keys := undo_keys(state, ref)):
+    if not keys:
         return Need.UNDO
     last = keys[-1]
-    if _is_done(last):
+    if is_done(last):
         if action.stands:
             return Need.MISSED
         return Need.UNCONFIRMED if action.in_doubt and not last.word else Need.NOTHING

@@ -23,7 +23,8 @@ def answer(decision: Decision, trigger: t.GrantLocks | t.DenyLocks) -> None:
 
 def lose(decision: Decision, trigger: t.LoseLocks) -> None:
     state = decision.state
-    lost = tuple(r for r in trigger.resources if r in state.locks and r not in state.lost_locks)
-    if lost:
+    # It may be one that a child has passed up, and that the saga never named itself.
+    lost = tuple(name for name in trigger.resources if name not in state.lost_locks)
+    if lost and state.asked_for_locks:
         decision.emit(e.LocksLost(lost))
         turning.interrupt(decision, Failure("lock_lost", f"another saga holds {', '.join(lost)}"))

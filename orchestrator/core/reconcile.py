@@ -42,6 +42,8 @@ def reconcile(decision: Decision) -> None:
         finished = _advance(decision)
         if state.events == seen or not (troubled or _is_troubled(state)):
             break
+    if decision.plan.guarded or decision.plan.sends_commands:
+        jobs.let_go(decision)
     if state.halted or decision.before.halted:
         _halt(decision)
     _show(decision, _status(state, finished))
@@ -96,7 +98,7 @@ def _review_undo(decision: Decision, action: Record) -> None:
     need = ledger.undo_needs(decision.plan, state, action)
     rounds = len(ledger.undo_keys(state, ref))
     if (job := ledger.undo_job(state, ref)) is not None:
-        if need is Need.NOTHING:
+        if need in (Need.NOTHING, Need.UNCONFIRMED):
             jobs.withdraw(decision, job, _COVERED)
         elif action.stands and job.ready_at > decision.now and not job.executions:
             decision.emit(e.Hurried(job.ref, decision.now))  # there is no more to wait for

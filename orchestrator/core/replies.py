@@ -21,9 +21,9 @@ def take(decision: Decision, reply: Reply) -> None:
     ref = reply.job.action if reply.job.op is Op.CHECK else reply.job
     if (step := decision.plan.by_name.get(ref.step)) is None:
         return
-    job = state.jobs.get(ref.id)
     if state.record(ref).seals != reply.seals:
         return
+    decision.health[reply.job] = True
     if reply.answer == "refused":
         said = Evidence.DENIED if step.policies[ref.op].calls else Evidence.REFUSED
         evidence.deny(decision, ref, decision.locate(ref, error), said)
@@ -31,8 +31,6 @@ def take(decision: Decision, reply: Reply) -> None:
         _barred(decision, ref)
     else:
         _never_happened(decision, ref)
-    if job is not None:
-        evidence.let_go(decision, job, healthy=True)
 
 
 def _outcome(reply: Reply, error: Failure) -> o.Outcome:

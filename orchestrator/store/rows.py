@@ -169,7 +169,7 @@ def of_change(change: Written) -> ChangedSaga:
     if failure := state.cause:
         row.failure_code, row.failure_step = failure.code, failure.step or ""
     if state.locks and not state.parent:
-        row.lock_count = len(state.locks) - len(state.lost_locks)
+        row.lock_count = len(state.locks.keys() - set(state.lost_locks))
     if state.signal_count:
         refs = (*(job.ref for job in state.jobs.values()), *(hold.job for hold in state.holds))
         row.late_signals = sum(ref.op is Op.LATE for ref in refs)

@@ -3,10 +3,11 @@
 import msgspec
 
 from orchestrator.core import events as e
+from orchestrator.core import ledger
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
-from orchestrator.core.effects import Keep, LeaveGates, Notify, StopCommand, held_events_prefix
+from orchestrator.core.effects import Keep, Notify, held_events_prefix
 from orchestrator.core.plan import Kind, StepPlan
 from orchestrator.core.state import UNTOUCHED, Evidence, Failure, Job, Op, Ref, Response
 
@@ -95,7 +96,10 @@ def _confirm_undo(decision: Decision, ref: Ref, found: bool | None) -> None:
         # An undo that also runs for a refusal may have found only what the refusal left behind.
         assumed = state.progress(ref).written_off.get(ref.item)
         blind &= step.undo_refused and assumed is not Evidence.PERHAPS
-    if record.word or record.evidence is Evidence.NOTHING:
+    # It may repeat what a person, or another key, has done meanwhile.
+    others = (key for key in ledger.undo_keys(state, ref.action) if key.ref != ref)
+    repeats = record.evidence is not Evidence.CONFIRMED and any(map(ledger.is_done, others))
+    if record.word or repeats or record.evidence is Evidence.NOTHING:
         decision.emit(e.SucceededLate(ref, blind=blind))
     elif job or record.evidence is Evidence.PERHAPS or record.blind > blind:
         decision.emit(e.Succeeded(ref, blind))
@@ -139,15 +143,6 @@ def _with_earlier(decision: Decision, ref: Ref, evidence: Evidence) -> Evidence:
 def _stop_checking(decision: Decision, action: Ref) -> None:
     if (check := decision.state.jobs.get(action.check.id)) is not None:
         decision.emit(e.Withdrawn(check.ref))
-        let_go(decision, check, healthy=None)
-
-
-def let_go(decision: Decision, job: Job, *, healthy: bool | None) -> None:
-    """Its running attempt has ended, so it leaves its gates, and its command is sent no more."""
-    if job.sent:
-        decision.effects.append(StopCommand(job))
-    if job.holder is not None and job.gates:
-        decision.effects.append(LeaveGates(job.ref.id, job.gates, healthy))
 
 
 def _hold_events(decision: Decision, job: Ref, events: tuple[o.Outgoing, ...]) -> None:

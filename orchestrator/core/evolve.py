@@ -382,7 +382,9 @@ def _succeeded_late(state: State, event: e.SucceededLate) -> None:
 @_rule
 def _found_nothing(state: State, event: e.FoundNothing) -> None:
     ref = event.job
-    at, looks = state.jobs[ref.id].key_used_at, state.record(ref).looks + 1
+    job, looks = state.jobs[ref.id], state.record(ref).looks + 1
+    # A later attempt may have been given the answer to an earlier one.
+    at = job.key_used_at if job.executions == 1 else 0.0
     _write(state, ref, evidence=Evidence.NOTHING, at=at, looks=looks, error=None)
 
 

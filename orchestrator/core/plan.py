@@ -232,6 +232,10 @@ class Plan:
         return frozenset(step.remedies for step in self.steps if step.remedies)
 
     @cached_property
+    def sends_commands(self) -> bool:
+        return any(policy.remote for step in self.steps for policy in step.policies.values())
+
+    @cached_property
     def has_children(self) -> bool:
         return any(step.child for step in self.steps)
 

@@ -108,6 +108,7 @@ def view_of(spec: Spec, plan: Plan, state: State) -> View:
     if (wake_at := state.wake_at) is not None:
         times.append(wake_at)
     waits = [j for j in live if j.ref.op is Op.DO and plan.by_name[j.ref.step].wait]
+    resting = (job for job in waits if job.mode is Mode.WAIT)
     deadlines = [None, *(job.ref.step for job in waits)] if spec.extensions else []
     refs = (*(job.ref for job in live), *(hold.job for hold in state.holds))
     return View(

@@ -78,7 +78,8 @@ def _ending(world: World, saga: Saga, shown: set[Action]) -> None:
 def _claim(world: World, saga: Saga, step: Step, action: Action) -> None:
     """What a completed saga says of an action, against what happened."""
     account, claimed = world.account(action), action in saga.view.succeeded
-    if account.declined and claimed and not account.heard:
+    heard = account.heard or (step.child and account.shown)
+    if account.declined and claimed and not heard:
         raise Violation("a declined remedy counts as succeeded", action)
     if step.medium not in (*EFFECTIVE, "child"):
         return

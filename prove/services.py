@@ -5,6 +5,7 @@ from prove.view import Say, Verb, Work
 from prove.world import Loose, Mark, World
 
 SUCCESSES = ("done", "found", "unstorable")
+_DENIALS = ("refused", "restart", "try_again")
 
 
 def medium_of(world: World, work: Work) -> Medium:
@@ -75,6 +76,8 @@ def forget_old_key(world: World, key: str) -> None:
 def go_unheard(world: World, work: Work) -> None:
     """Only a key whose answer was not heard can be sent again, so only its age is kept."""
     provided = medium_of(world, work) in CALLS and work.key in world.records
+    # A result that follows a "no" is at least reported while its key is still remembered.
+    provided &= Mark("denied", work.key) not in world.marks
     if provided and all(key != work.key for key, _ in world.ages):
         world.ages = tuple(sorted((*world.ages, (work.key, 0))))
 
@@ -87,6 +90,8 @@ def send_word(world: World, verb: Verb, work: Work, word: str, current: bool) ->
         world.enter(work.action, heard=account.heard or acted, excused=account.excused - {work.key})
         if world.ages:
             world.ages = tuple(entry for entry in world.ages if entry[0] != work.key)
+    elif word in _DENIALS and any(x.word == "callback" for x in world.loose if x.work == work):
+        world.marks |= {Mark("denied", work.key)}
     world.tell(work.action.saga, Say(verb, work, word, current))
 
 

@@ -62,7 +62,9 @@ class Letter(Value, frozen=True):
 
 
 class Mark(Value, frozen=True):
-    kind: Literal["lock", "wants_lock", "in_gate", "published", "retried", "signal", "tried"]
+    kind: Literal[
+        "lock", "wants_lock", "in_gate", "published", "retried", "signal", "tried", "denied"
+    ]
     owner: str
     about: Hashable = None
 

@@ -20,7 +20,7 @@ from orchestrator.core.effects import (
     payload_name,
     signal_name,
 )
-from orchestrator.core.outcomes import Spawn
+from orchestrator.core.outcomes import Done, Spawn
 from orchestrator.core.plan import Kind
 from orchestrator.core.state import Evidence, Failure, Job, Leftovers, Mode, Parent, Ref
 
@@ -88,7 +88,7 @@ def take_ending(decision: Decision, ended: t.ChildEnded) -> None:
     # The child knows its step by the name that it had before any upgrade of the parent.
     state, ref = decision.state, decision.state.current(ended.job)
     if _is_running(decision, ref, ended.seals) and ended.failure is None:
-        decision.emit(e.Succeeded(ref))
+        evidence.confirm(decision, ref, Done())
     elif ended.failure is None:
         return
     elif _is_running(decision, ref, ended.seals):

@@ -127,9 +127,7 @@ def view_of(spec: Spec, plan: Plan, state: State) -> View:
         due=round((min(times) - NOW) / BEAT) if times else None,
         succeeded=_succeeded(state) if state.status is Status.COMPLETED else frozenset(),
         skipped=frozenset(_name(n) for n, s in state.steps.items() if s.phase is Phase.SKIPPED),
-        open_waits=tuple(
-            _name(j.ref.step) for j in waits if j.mode is Mode.WAIT and not state.halted
-        ),
+        open_waits=() if state.halted else tuple(_name(job.ref.step) for job in resting),
         taken=tuple(
             (Action(state.id, _name(name), state.generation), len(step.signals))
             for name, step in state.steps.items()

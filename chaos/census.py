@@ -12,12 +12,15 @@ ENDED = ("completed", "compensated")
 STOPPED = ("failed", "compensation_failed")
 HISTORIES = 30
 
-# Each gives a subject and a detail for every row that a settled shop does not have.
+# Each gives a subject and a detail for every row that a settled shop does not have. A saga
+# that only keeps watch has settled, and one that is listed for a person has not.
 _UNENDED_SAGAS = """
     SELECT 'saga ' || key, concat_ws(' ', name, 'is', status, nullif(failure_code, ''), (
         SELECT '(' || string_agg(concat_ws(' ', job, status, nullif(error, '')), '; ') || ')'
         FROM orchestrator_step WHERE saga_id = s.id AND status NOT IN ('succeeded', 'withdrawn')))
-    FROM orchestrator_saga s WHERE ended_at IS NULL OR status NOT IN ('completed', 'compensated')
+    FROM orchestrator_saga s
+    WHERE status NOT IN ('completed', 'compensated') OR late_signals > 0
+       OR id IN (SELECT saga_id FROM orchestrator_step WHERE status = 'parked')
 """
 _LOCKS = """
     SELECT resource, 'held by saga ' || saga_id FROM orchestrator_lock UNION ALL

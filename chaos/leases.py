@@ -10,13 +10,15 @@ from itertools import groupby
 import msgspec
 
 from chaos.findings import Finding
-from orchestrator.core.events import AttemptStarted, Event
+from orchestrator.core.events import AttemptStarted, Event, HoldClosed, HoldOpened
 
 HISTORIES = """
     SELECT s.key || ' (' || s.name || ')', h.events
     FROM orchestrator_history h JOIN orchestrator_saga s ON s.id = h.saga_id
     ORDER BY h.saga_id, h.revision
 """
+# A hold may open or close on a job while its attempt runs on.
+_BESIDE = (HoldOpened, HoldClosed)
 _EVENTS = msgspec.json.Decoder(list[Event])
 
 
@@ -25,7 +27,7 @@ def check_leases(transitions: Iterable[tuple[str, str]]) -> Iterator[Finding]:
     for saga, rows in groupby(transitions, key=lambda row: row[0]):
         holders: dict[str, str] = {}
         for event in (event for _, stored in rows for event in _EVENTS.decode(stored)):
-            if not (job := getattr(event, "job", None)):
+            if not (job := getattr(event, "job", None)) or isinstance(event, _BESIDE):
                 continue
             holder = holders.pop(job.id, None)
             if isinstance(event, AttemptStarted):

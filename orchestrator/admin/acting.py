@@ -52,22 +52,24 @@ class _Dialog:
         self.back = wish if is_local else admin.url()
 
     def begin(self) -> HttpResponse:
-        selection = _select(self.given)
+        selection, hold = _select(self.given), _hold(self.given)
+        selection.fields.extend(hold.items())
         if not selection.ids:
             return self._leave("No saga was selected, so nothing has been done.")
         asks = list(self.action.form.base_fields)
         is_told = "preview" in self.given or all(name in self.given for name in asks)
         found = targets.of_ids(selection.ids) if asks else targets.Targets()
-        form = self.action.form(found, self.given if is_told else None)
+        form = self.action.form(found, self.given if is_told else None, initial=self.given.dict())
         if not form.possible:
             return self._leave(form.lacking)
         if "change" in self.given or not form.is_valid():
             return self._ask(form, selection)
-        effects = self._run(selection.ids, form.cleaned_data, dry_run=True)
+        given = {**form.cleaned_data, **hold}
+        effects = self._run(selection.ids, given, dry_run=True)
         rest = selection.rest and {**selection.rest, "next": self.back}
         ticket = tickets.Ticket(
-            given=form.cleaned_data,
-            facts=_facts(form),
+            given=given,
+            facts=[*(("Hold", str(number)) for number in hold.values()), *_facts(form)],
             marks={str(effect.run.id): effect.mark for effect in effects if effect.applies},
             rest=self.admin.url("act", self.action.name, query=rest) if rest else "",
         )
@@ -169,6 +171,18 @@ def _select(given: QueryDict) -> _Selection:
     if len(ids) > MOST:
         raise BadRequest(f"An action takes up to {MOST:,} sagas at a time.")
     return _Selection(ids, [("id", each) for each in ids])
+
+
+def _hold(given: QueryDict) -> dict[str, int]:
+    """The button of one hold names it, so that a page that is out of date answers no other."""
+    if "hold" not in given:
+        return {}
+    if given.get("scope") == "filter" or len(given.getlist("id")) != 1:
+        raise BadRequest("A hold's number goes with one saga.")
+    try:
+        return {"hold": int(given.get("hold", ""))}
+    except ValueError:
+        raise BadRequest("That is not a hold's number.") from None
 
 
 def _facts(form: ActionForm) -> list[tuple[str, str]]:

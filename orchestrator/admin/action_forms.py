@@ -7,6 +7,7 @@ from django import forms
 
 from orchestrator.api.operations.inspection.targets import Targets
 from orchestrator.authoring.names import MAX_NAME_LENGTH
+from orchestrator.core.state import Response
 
 _OWN_DEADLINE = "(saga)"  # no step can have this name
 
@@ -86,16 +87,17 @@ class ExtensionForm(ActionForm):
 
 
 class UndoForm(ActionForm):
+    """It offers the outcomes that the sagas' holds list, and no others."""
+
     lacking = "None of these sagas has an undo that needs a person."
+    outcomes = {
+        Response.DONE: "Done: the step's effect has been reversed",
+        Response.NOT_DONE: "Not done: no attempt had an effect, so run the undo again",
+        Response.DISMISS: "Dismiss: whatever had to be put right has been",
+    }
 
     step = forms.ChoiceField(label="Undo of")
-    outcome = forms.ChoiceField(
-        widget=forms.RadioSelect,
-        choices=[
-            ("done", "Done: the step's effect has been reversed"),
-            ("not_done", "Not done: no attempt had an effect, so run the undo again"),
-        ],
-    )
+    outcome = forms.ChoiceField(widget=forms.RadioSelect)
     item = forms.IntegerField(
         required=False,
         min_value=0,
@@ -103,28 +105,32 @@ class UndoForm(ActionForm):
     )
 
     def choices(self, targets: Targets) -> dict[str, list[tuple[str, str]]]:
-        return {"step": _plain(sorted(targets.undos))}
+        steps = self.held(targets)
+        listed = {answer for answers in steps.values() for answer in answers}
+        outcomes = [(each.value, text) for each, text in self.outcomes.items() if each in listed]
+        return {"step": _plain(sorted(steps)), "outcome": outcomes}
+
+    def held(self, targets: Targets) -> dict[str, set[Response]]:
+        return targets.undos
 
 
 class SettlementForm(UndoForm):
     lacking = "None of these sagas has a step that needs a person."
     field_order = ["step", "outcome", "result", "item"]
+    outcomes = {
+        Response.DONE: "Done: it has had its effect, so go on",
+        Response.NOT_DONE: (
+            "Not done: it has had none, so undo the saga or, past the pivot, run it again"
+        ),
+        Response.DECLINE: "Decline: the remedy is no longer wanted",
+        Response.DISMISS: UndoForm.outcomes[Response.DISMISS],
+    }
 
     step = forms.ChoiceField()
-    outcome = forms.ChoiceField(
-        widget=forms.RadioSelect,
-        choices=[
-            ("done", "Done: it has had its effect, so go on"),
-            (
-                "not_done",
-                "Not done: it has had none, so undo the saga or, past the pivot, run it again",
-            ),
-        ],
-    )
-    result = _json_field("If it is done: JSON, which each saga here is given.")
+    result = _json_field("If it is done: JSON, which each saga here is given, for one item.")
 
-    def choices(self, targets: Targets) -> dict[str, list[tuple[str, str]]]:
-        return {"step": _plain(sorted(targets.steps))}
+    def held(self, targets: Targets) -> dict[str, set[Response]]:
+        return targets.steps
 
 
 class DismissalForm(ActionForm):

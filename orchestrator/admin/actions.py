@@ -6,11 +6,11 @@ from datetime import timedelta
 from typing import Any
 
 from orchestrator.admin import action_forms as forms
-from orchestrator.api.operations import decisions
+from orchestrator.api.operations import answering, decisions
 from orchestrator.api.operations.operating import Rehearsal
 from orchestrator.authoring.codec import Json
 from orchestrator.conf import options
-from orchestrator.core.state import Op
+from orchestrator.core.state import Op, Response
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,11 @@ class Asked:
     given: dict[str, Any]  # the form's cleaned data
     user: Any
     reason: str = ""
+
+    @property
+    def hold(self) -> int | None:
+        """The number of the one hold that is being answered, if a button named it."""
+        return self.given.get("hold")
 
     @property
     def signed(self) -> dict[str, Any]:
@@ -61,16 +66,25 @@ def _extend(run: Rehearsal, asked: Asked) -> None:
 def _settling(op: Op) -> Callable[[Rehearsal, Asked], None]:
     def settle(run: Rehearsal, asked: Asked) -> None:
         given = asked.given
-        done = given["outcome"] == "done"
+        answer, chosen = Response(given["outcome"]), {"item": given["item"], "number": asked.hold}
         result = Json(given["result"]) if given.get("result") else None
-        run.settle(op, given["step"], item=given["item"], done=done, result=result, **asked.signed)
+        run.settle(op, given["step"], answer, result=result, **chosen, **asked.signed)
 
     return settle
 
 
 def _dismiss(run: Rehearsal, asked: Asked) -> None:
     number = asked.given["number"]
+    if asked.hold is not None:
+        answering.numbered(run, asked.hold)
     run.dismiss_late(None if number is None else number - 1, **asked.signed)
+
+
+def _retry(run: Rehearsal, asked: Asked) -> None:
+    if asked.hold is None:
+        run.retry(**asked.signed)
+    else:
+        run.answer(answering.numbered(run, asked.hold), Response.RETRY, **asked.signed)
 
 
 _ALL = (
@@ -79,7 +93,8 @@ _ALL = (
         "Retry now",
         "retry_saga",
         "Whatever has stopped for a person gets a new budget, and any backoff is cut short.",
-        lambda run, asked: run.retry(**asked.signed),
+        _retry,
+        vouches=True,
     ),
     Action(
         "settle",

@@ -89,6 +89,7 @@ def _attention(
         "pauses": list(backlog.pauses_in_force()),
         "paused": finding.matching(status="paused").count(),
         "late_signals": finding.matching(status="late_signal").count(),
+        "unconfirmed": finding.matching(status="unconfirmed").count(),
         "decisions": decisions.waiting().count(),
     }
     return {what: value for what, value in found.items() if value}

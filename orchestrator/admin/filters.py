@@ -15,7 +15,11 @@ from orchestrator.models import SagaRun
 from orchestrator.observability import wording
 
 _AGES = (60, 300, 3600, 6 * 3600, 86400, 7 * 86400, 30 * 86400)
-_CONDITIONS = {"needs_person": "needs a person", "late_signal": "has a late signal"}
+_CONDITIONS = {
+    "needs_person": "needs a person",
+    "late_signal": "has a late signal",
+    "unconfirmed": "has an unconfirmed action",
+}
 _ANY = ("", "any")
 
 

@@ -5,7 +5,7 @@ from uuid import UUID
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 
-from orchestrator.admin import actions, drawing, timeline
+from orchestrator.admin import actions, answers, drawing, timeline
 from orchestrator.admin.page_admin import VIEW_PAYLOADS, PageAdmin, require
 from orchestrator.api import history
 from orchestrator.api.operations.inspection import Inspection, inspect
@@ -35,6 +35,11 @@ def show(admin: PageAdmin, request: HttpRequest, saga_id: str) -> HttpResponse:
         "run": run,
         "live": any(each.kind != "ended" for each in seen.outlook),
         "buttons": [(each, link(each.name), each.name in _REMEDIES) for each in offered],
+        "holds": [
+            (hold, list(answers.buttons(hold, user, link)) if seen.definition else [])
+            for hold in seen.needs
+        ],
+        "outlook": [each for each in seen.outlook if each.kind != "parked"],
         "questions": [
             (name, [(each, link("decide", question=name, choice=each)) for each in asked.choices])
             for name, asked in seen.targets.questions.items()

@@ -9,11 +9,11 @@ from orchestrator.observability.wording import printable
 _SHAPES = {"pivot": ("{{", "}}"), "retriable": ("([", "])"), "ending": ("([", "])")}
 # Each colour, and the states that get it.
 _TINTS = {
-    "good": ("#2e7d32", {"succeeded", "seen"}),
+    "good": ("#2e7d32", {"succeeded", "done_by_hand", "seen"}),
     "busy": ("#1565c0", {"queued", "running", "waiting", "undoing"}),
     "warn": ("#b45309", {"retrying", "held", "undone"}),
     "bad": ("#c62828", {"parked", "failed", "in_doubt"}),
-    "idle": ("#6b7280", {"skipped", "withdrawn"}),
+    "idle": ("#6b7280", {"skipped", "withdrawn", "declined"}),
 }
 _MAY_BE_SYNTAX = re.compile(r"[^\w ,.()-]|(?<![^\W_])_")
 

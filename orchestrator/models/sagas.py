@@ -101,7 +101,8 @@ class StepRun(models.Model):
     rank = models.IntegerField()  # the lowest is served first
     status = models.TextField()
     attempts = models.IntegerField()
-    holder = models.TextField(db_default="")  # the claim that runs it, or the gate that holds it
+    # The claim that runs it, the gate that holds it, or "unconfirmed" if it is parked as that.
+    holder = models.TextField(db_default="")
     error = models.TextField(db_default="")
     queued_at = models.DateTimeField()
     since = models.DateTimeField(db_default=Now())  # when it last stopped waiting on purpose

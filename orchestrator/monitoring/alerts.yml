@@ -22,7 +22,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} {{ $labels.saga }} sagas wait for a person"
-          description: "Run: manage.py saga_list --status failed,late_signal"
+          description: "Run: manage.py saga_list --status failed,late_signal,unconfirmed"
       - alert: SagaStuck
         expr: max by (job, saga) (saga_stuck) > 0
         for: 1m

@@ -64,7 +64,7 @@ def _sagas(known: set[str]) -> Iterator[Metric]:
     yield _gauge("unfinished", "Sagas that have not ended.", "saga status", counts)
     yield _gauge(
         "needs_person",
-        "Sagas that have stopped, or have a late signal that nothing handles.",
+        "Sagas that have stopped, or have an unconfirmed action or an unhandled late signal.",
         "saga",
         none | lateness.needing_a_person(),
     )

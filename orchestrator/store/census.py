@@ -1,7 +1,7 @@
 """Which types and versions of saga are stored, and how many of each."""
 
 from orchestrator.core.state import ENDED, Status
-from orchestrator.store import db
+from orchestrator.store import aftermath, db
 
 UNFINISHED = [status.value for status in Status if status not in ENDED]
 
@@ -59,14 +59,16 @@ def count_by_status(name: str) -> dict[str, int]:
 def unfinished_by_shape() -> list[tuple[str, int, int, int]]:
     """Name, version, shape and count of the sagas that may still run code.
 
-    That includes one with a late signal to handle, and a completed child that its root may undo.
+    That includes one that has ended but keeps watch or has a hold, and a completed child that
+    its root may undo.
     """
     return db.fetch(
-        """
+        f"""
         WITH open AS (
             SELECT id, name, version, shape FROM orchestrator_saga
             WHERE status = ANY(%(statuses)s) AND NOT pruned
-            UNION SELECT id, name, version, shape FROM orchestrator_saga WHERE late_signals > 0
+            UNION SELECT id, name, version, shape FROM orchestrator_saga
+            WHERE id = ANY(ARRAY({aftermath.CANDIDATES}))
         )
         SELECT name, version, shape, count(*) FROM (
             SELECT * FROM open

@@ -6,7 +6,7 @@ from typing import Literal
 
 from orchestrator.conf import options
 from orchestrator.core.state import PAUSE
-from orchestrator.store import db
+from orchestrator.store import aftermath, db
 
 Kind = Literal["stuck", "compensating_too_long", "needs_person", "dead_letter", "undelivered"]
 Flag = Literal["signalled", "mailed"]
@@ -16,7 +16,8 @@ _LOCK = int.from_bytes(b"incident")
 
 # Each gives (saga id, name, step, code, since).
 _FOUND: dict[Kind, str] = {
-    # A first attempt that is still within its time is slow, not stuck.
+    # A first attempt that is still within its time is slow, not stuck. A saga that keeps watch
+    # has ended, and one that is halted waits for a person.
     "stuck": f"""
         SELECT DISTINCT ON (id) * FROM (
             SELECT s.id, s.name, j.step, split_part(j.error, ':', 1), j.since
@@ -26,6 +27,7 @@ _FOUND: dict[Kind, str] = {
                 OR (j.status = 'running' OR j.status = 'sent')
                     AND (j.error <> '' OR j.due_at < statement_timestamp()))
               AND j.since < statement_timestamp() - %(stuck)s AND NOT s.paused
+              AND (j.op = 'late' OR s.status NOT IN {aftermath.ENDED})
             UNION ALL
             SELECT id, name, '', 'overdue', updated_at FROM orchestrator_saga
             WHERE overdue AND status NOT IN ('failed', 'compensation_failed')
@@ -35,6 +37,7 @@ _FOUND: dict[Kind, str] = {
         SELECT id, name, failure_step, failure_code, turned_at FROM orchestrator_saga
         WHERE status = 'compensating' AND NOT pruned
           AND turned_at < statement_timestamp() - %(compensating)s
+          AND strpos(state, '"halted_by_parent":true') = 0
     """,
     "needs_person": """
         SELECT DISTINCT s.id, s.name, j.step, split_part(j.error, ':', 1) AS code, s.updated_at

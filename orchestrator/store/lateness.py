@@ -19,7 +19,7 @@ def timers() -> tuple[int, float]:
 
 
 def needing_a_person() -> dict[str, int]:
-    """By saga type: those that have stopped, and those with a late signal that nothing handles."""
+    """By saga type: those with a hold of their own, whether or not it has stopped them."""
     return dict(
         db.fetch(
             """

@@ -1,6 +1,6 @@
 """Counts of what is unfinished. Each goes by an index that leaves out what has ended."""
 
-from orchestrator.store import census, db, statistics
+from orchestrator.store import aftermath, census, db, statistics
 
 _AGE = "greatest(extract(epoch FROM statement_timestamp() - min({})), 0)::float8"
 
@@ -20,8 +20,8 @@ def piles() -> list[tuple[str, str, str, str, int, float]]:
             SELECT shape, step, op, status, count(*), min(since) AS since,
                 min(saga_id::text) AS sample
             FROM orchestrator_step
-            WHERE status = 'ready' OR status = 'running' OR status = 'held'
-               OR status IN ('sent', 'waiting', 'parked')
+            WHERE (status = 'ready' OR status = 'running' OR status = 'held'
+               OR status IN ('sent', 'waiting', 'parked')) AND NOT {aftermath.IS_WATCH}
             GROUP BY 1, 2, 3, 4
         ) AS pile JOIN orchestrator_saga s ON s.id = sample::uuid
         GROUP BY 1, 2, 3, 4 ORDER BY 5 DESC, 1, 2

@@ -202,6 +202,7 @@ def _step_rows(change: Written) -> list[StepRow]:
         job = state.jobs.get(row.job)
         if ref in holds and (job is None or job.held == HALT or job.mode is Mode.WAIT):
             row.status, row.error = "parked", str(holds[ref].error)
+            row.holder = HoldKind.UNCONFIRMED if holds[ref].kind is HoldKind.UNCONFIRMED else ""
         elif job is not None:
             _show_live(row, job, change)
     return [row for row in rows.values() if row.status]

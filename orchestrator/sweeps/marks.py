@@ -9,7 +9,7 @@ from django.apps import apps
 from django.db import router, transaction
 
 from orchestrator.pending import PendingFor
-from orchestrator.store import db, homes, ids
+from orchestrator.store import aftermath, db, homes, ids
 from orchestrator.sweeps.passes import LIMIT
 
 logger = logging.getLogger("orchestrator")
@@ -60,12 +60,7 @@ def _clear(model: Any, field: PendingFor, *, dry_run: bool) -> int:
 
 
 def _orphans(marks: list[UUID]) -> list[UUID]:
-    ends = homes.seconds_since_end([str(mark) for mark in marks])
+    found = homes.in_each(lambda: aftermath.have_ended([str(mark) for mark in marks]))
+    ended = {saga_id: has for some in found for saga_id, has in some.items()}
     recent = ids.first_id_at(db.now() - _UNKNOWN_SAGA_GRACE)
-    return [
-        mark
-        for mark in marks
-        if (
-            ends[str(mark)] is not None if str(mark) in ends else mark.version != 7 or mark < recent
-        )
-    ]
+    return [mark for mark in marks if ended.get(str(mark), mark.version != 7 or mark < recent)]

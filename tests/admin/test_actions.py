@@ -13,7 +13,7 @@ from orchestrator import Answer
 from orchestrator.admin import acting, tickets
 from orchestrator.admin.actions import ACTIONS
 from orchestrator.api.operations import finding, operating
-from orchestrator.core.state import Op
+from orchestrator.core.state import Op, Response
 from orchestrator.models import Pause
 from tests.admin.pages import (
     SAGAS,
@@ -221,7 +221,7 @@ def test_settling_a_step_and_marking_an_undo_do_not_stand_in_for_each_other(do):
     for run, op, step in ((undoing, Op.DO, "authorize"), (stopped, Op.UNDO, "ship")):
         (effect,) = operating.act_on(
             [run.id],
-            lambda run, op=op, step=step: run.settle(op, step, item=0, done=True, result=None),
+            lambda run, op=op, step=step: run.settle(op, step, Response.DONE, item=0),
         )
         assert (effect.applies, effect.text[:3]) == (False, "No ")
 
@@ -271,7 +271,7 @@ def test_late_signals_are_dismissed_one_by_one_or_all_at_once(admin_client, do):
     run = finish(features.start(Invoice, seconds=0))
     for amount in range(3):
         run.signal("paid", Transfer(Decimal(amount)))
-    features.noted(run, "parked", times=3)
+    features.noted(run, "hold_opened", times=3)
     assert part(admin_client.get(page_of(run)), "saga-signals").count("Dismiss") == 3
 
     do("dismiss", run, number=2)

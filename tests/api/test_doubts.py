@@ -20,7 +20,7 @@ from orchestrator import (
     wait_for,
 )
 from orchestrator.api.operations.operating import act_on
-from orchestrator.core.state import Op
+from orchestrator.core.state import Op, Response
 from orchestrator.core.tally import Measure
 from orchestrator.store import statistics
 from orchestrator.testing import explore
@@ -232,7 +232,7 @@ def test_an_undo_that_two_steps_share_is_settled_for_the_one_that_is_named(sagas
             raise Rejected("no")
 
     def mark_undone(run):
-        run.settle(Op.UNDO, settled, item=None, done=True, result=None, using="default")
+        run.settle(Op.UNDO, settled, Response.DONE, using="default")
 
     run = sagas.finish(Trial.start({}, key="k"))
     with pytest.raises(WrongStatus, match=rf"Waiting: .*'{settled}\.cancel'"):

@@ -16,7 +16,7 @@ from orchestrator.api import pauses
 from orchestrator.api.operations import finding
 from orchestrator.authoring.names import storable
 from orchestrator.conf import options
-from orchestrator.core.state import NEEDS_PERSON
+from orchestrator.core.state import ENDED, NEEDS_PERSON, HoldKind
 from orchestrator.models import (
     Incident,
     LockRequest,
@@ -59,7 +59,10 @@ def open_steps(
     queue: str = "",
     gate: str = "",
 ) -> QuerySet[StepRun]:
-    """The oldest first. With a `queue`, only those that are due on it."""
+    """The oldest first. With a `queue`, only those that are due on it.
+
+    The later looks of sagas that have ended show only at a `gate` or on a `queue`.
+    """
     statuses = [each for each in finding.OPEN_STEPS if status in ("", each)]
     rows = StepRun.objects.using(options().database).order_by("since", "saga_id", "job")
     conditions = [
@@ -71,6 +74,9 @@ def open_steps(
         and Q(status="ready", due_at__lte=Now(), queue__in=pauses.stored_queues(storable(queue))),
     ]
     rows = rows.filter(*filter(None, conditions))
+    if not (gate or queue):
+        ended = SagaRun.objects.filter(id=OuterRef("saga_id"), status__in=sorted(ENDED))
+        rows = rows.filter(~Q(op__in=["undo", "check"]) | Q(status="parked") | ~Exists(ended))
     return rows.filter(shape__in=_shapes_named(name, rows)) if name else rows
 
 
@@ -92,7 +98,9 @@ def needing_a_person(limit: int) -> list[Case]:
     stopped = _labelled().filter(status__in=sorted(NEEDS_PERSON))
     sagas = list(stopped.order_by("updated_at")[:limit])
     rows = open_steps(status="parked").filter(saga_id__in=[saga.id for saga in sagas])
-    parked = {row.saga_id: row for row in rows.exclude(op="late")}
+    parked = {
+        row.saga_id: row for row in rows.exclude(op="late").exclude(holder=HoldKind.UNCONFIRMED)
+    }
     return [
         Case(saga, row.step, row.error.partition(":")[0], saga.updated_at)
         if (row := parked.get(saga.id))

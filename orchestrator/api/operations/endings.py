@@ -1,6 +1,7 @@
-"""Sagas that have ended, but are not at rest: they keep watch, or are listed for a person.
+"""When a saga ended, as people mean it.
 
-Their `ended_at` stays empty meanwhile, and then says when they came to rest.
+Its `ended_at` is for pruning. It stays empty while the saga keeps watch or is listed for a person,
+and then says when that was over.
 """
 
 from django.db.models import Case, Expression, F, OuterRef, Subquery, When

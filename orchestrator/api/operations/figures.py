@@ -3,7 +3,7 @@
 from orchestrator.api import pauses
 from orchestrator.core.gates import Rule
 from orchestrator.core.plan import Policy, StepPlan
-from orchestrator.core.state import PAUSE
+from orchestrator.core.state import HALT, PAUSE
 from orchestrator.observability.wording import duration
 
 
@@ -24,6 +24,8 @@ def rule(given: Rule) -> str:
 def gate(name: str) -> str:
     """As in "the breaker gateway" or "the pause of the queue payment"."""
     kind, _, rest = name.partition(":")
+    if name == HALT:
+        return "a late success in its family"
     if kind != PAUSE:
         return f"the {kind} {rest}"
     return f"the pause of {paused(name)}" if ":" in rest else "the saga's own pause"

@@ -8,17 +8,19 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
+from django.db.models.lookups import GreaterThanOrEqual
 
+from orchestrator.api.operations import endings
 from orchestrator.authoring.names import storable
 from orchestrator.conf import options
-from orchestrator.core.state import ENDED, NEEDS_PERSON, Status
+from orchestrator.core.state import ENDED, NEEDS_PERSON, HoldKind, Status
 from orchestrator.errors import InvalidInput
 from orchestrator.models import Incident, SagaRun, StepRun
-from orchestrator.store import census, groups, homes, ids
+from orchestrator.store import aftermath, census, groups, homes, ids
 
 OPEN_STEPS = ("ready", "running", "held", "sent", "waiting", "parked")
 #: What `status` accepts besides the statuses themselves.
-CONDITIONS = ("needs_person", "late_signal", "stuck", "paused", "unfinished")
+CONDITIONS = ("needs_person", "late_signal", "unconfirmed", "stuck", "paused", "unfinished")
 
 #: The kinds of incident that make a saga "stuck".
 STUCK = ("stuck", "compensating_too_long")
@@ -54,7 +56,7 @@ def matching(
         error_code and _with_code(storable(error_code), may_have_failed=may_have_failed),
         older_than is not None and Q(id__lt=_first_id(older_than)),
         newer_than is not None and Q(id__gte=_first_id(newer_than)),
-        ended_within is not None and Q(ended_at__gte=Now() - ended_within),
+        ended_within is not None and _ended_within(ended_within),
     ]
     return found.filter(*(condition for condition in conditions if isinstance(condition, Q)))
 
@@ -75,6 +77,18 @@ def searching(text: str) -> Q:
     return found
 
 
+def unconfirmed() -> QuerySet[StepRun]:
+    """The rows of the keys that have such a hold."""
+    rows = StepRun.objects.using(options().database)
+    return rows.filter(status="parked", holder=HoldKind.UNCONFIRMED.value)
+
+
+def _ended_within(age: timedelta) -> Q:
+    # The first condition follows from the second, and lets the indexes narrow the search.
+    recent = Q(ended_at__gte=Now() - age) | Q(id__in=aftermath.ids())
+    return recent & Q(GreaterThanOrEqual(endings.time_of_ending(), Now() - age))
+
+
 def _status(status: str) -> Q:
     match status:
         case "needs_person":
@@ -83,6 +97,8 @@ def _status(status: str) -> Q:
             return Q(status__in=sorted(set(Status) - ENDED))
         case "late_signal":
             return Q(late_signals__gt=0)
+        case "unconfirmed":
+            return Q(id__in=unconfirmed().values("saga_id"))
         case "paused":
             return Q(paused=True)
         case "stuck":
@@ -139,8 +155,8 @@ def _having_open(steps: Q) -> Q:
     at = StepRun.objects.using(options().database).filter(steps)
     if len(few := list(at.values_list("saga_id", flat=True)[:_MOST_IDS])) < _MOST_IDS:
         return Q(id__in=few)
-    # These two conditions only let the indexes narrow the search.
-    has_work = _status("unfinished") | _status("late_signal")
+    # These conditions only let the indexes narrow the search.
+    has_work = _status("unfinished") | Q(id__in=aftermath.ids())
     return has_work & Q(Exists(at.filter(saga_id=OuterRef("id"))))
 
 

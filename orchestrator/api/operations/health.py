@@ -24,6 +24,7 @@ Kind = Literal[
 ]
 
 _USUAL_LAG = 60.0
+_NEEDY = "needs_person,late_signal,unconfirmed"
 _TROUBLES = {"stuck": "stuck", "compensating_too_long": "still compensating"}
 
 
@@ -61,7 +62,7 @@ def saga_databases_in_reach(mailboxes: list[overview.Mailbox]) -> list[str]:
 
 def _in_sagas(patience: float) -> Iterator[Problem]:
     for name, count in lateness.needing_a_person().items():
-        text = f"{count:,} waiting for a person: saga_list --status needs_person,late_signal"
+        text = f"{count:,} waiting for a person: saga_list --status {_NEEDY}"
         yield Problem("needs_person", name, count, text)
     for trouble in overview.troubles():
         if how := _TROUBLES.get(trouble.kind):

@@ -5,8 +5,10 @@ from typing import Any
 from uuid import UUID
 
 import msgspec
-from django.db.models import Case, F, OuterRef, QuerySet, Subquery, When
+from django.db.models import Case, Exists, F, OuterRef, QuerySet, Subquery, When
 
+from orchestrator.api.operations import endings, finding
+from orchestrator.core import ledger
 from orchestrator.core.state import ENDED, Op, Phase, State
 from orchestrator.models import SagaRun
 
@@ -34,11 +36,17 @@ def page(found: QuerySet[SagaRun], *, size: int, before: UUID | None = None) -> 
     return Page(ids[:size], min(count, COUNTED), count > COUNTED, older)
 
 
+def annotated(sagas: QuerySet[SagaRun]) -> QuerySet[Any]:
+    """Each has the time of its `ending`, and whether it has an `unconfirmed` action."""
+    unconfirmed = Exists(finding.unconfirmed().filter(saga_id=OuterRef("id")))
+    return sagas.annotate(ending=endings.time_of_ending(), unconfirmed=unconfirmed)
+
+
 def rows(ids: list[UUID], *, using: str) -> list[Any]:
     """Each saga has its root's key as `root_key`, and the steps that it is `at`."""
     root = SagaRun.objects.filter(id=OuterRef("root_id")).values("key")
     found: list[Any] = list(
-        SagaRun.objects.using(using)
+        annotated(SagaRun.objects.using(using))
         .filter(id__in=ids)
         .defer("input", "state")
         .annotate(
@@ -54,7 +62,8 @@ def rows(ids: list[UUID], *, using: str) -> list[Any]:
 
 def _at(stored: str) -> list[str]:
     state = msgspec.json.decode(stored, type=State)
-    refs = [job.ref for job in state.jobs.values()]
+    refs = [job.ref for job in state.jobs.values() if not ledger.is_watch(state, job.ref)]
+    refs += [hold.job for hold in state.holds if hold.blocks]
     working = (f"undo of {ref.step}" if ref.op is Op.UNDO else ref.step for ref in refs)
     locking = (name for name, step in state.steps.items() if step.phase is Phase.LOCKING)
     return list(dict.fromkeys([*working, *(() if state.failure else locking), *state.seen[-1:]]))

@@ -12,14 +12,15 @@ import msgspec
 from django.core.exceptions import PermissionDenied
 
 from orchestrator.api import answers, definitions, holds, signals
+from orchestrator.api.operations import answering
 from orchestrator.api.run import Run
 from orchestrator.authoring.codec import Json
 from orchestrator.conf import options
 from orchestrator.core import events as e
 from orchestrator.core.decide import decide
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import Op, State, Status
-from orchestrator.core.triggers import Cancel, Notice, Pause, Signal
+from orchestrator.core.state import Op, Response, State, Status
+from orchestrator.core.triggers import Cancel, Notice, Pause, Retry, Signal
 from orchestrator.errors import SagaError, WrongStatus
 from orchestrator.execution import inbox, transitions
 from orchestrator.execution.dispatch import dispatch
@@ -27,6 +28,7 @@ from orchestrator.observability import wording
 from orchestrator.store import db, notices, payloads, sagas
 
 _EVENTS_TOLD = 4
+_UNTOLD = (e.Intervened, e.HoldClosed, e.WrittenOff)
 _REPEATED = "This has been done already."
 
 
@@ -65,17 +67,38 @@ class Rehearsal(Run):
         numbers = [(hold.number, hold.job.id) for hold in self._state.holds]
         return blake2b(repr((self._state.generation, numbers)).encode(), digest_size=6).hexdigest()
 
-    def settle(
-        self, op: Op, step: str, *, item: int | None, done: bool, result: Json | None, **signed: Any
+    def hold_on(self, method: str, item: int) -> holds.Hold:
+        found = holds.find(self._saga, self._state, method, item)
+        return holds.shown(self._saga, self._state, found)
+
+    def answer(
+        self, hold: holds.Hold, answer: Response, result: Json | None = None, **signed: Any
     ) -> None:
-        """`resolve` for actions alone or undos alone. With no `item`, each that needs a person."""
-        parked = [h.job for h in self._state.holds if (h.job.step, h.job.op) == (step, op)]
-        if not (items := {ref.item for ref in parked if item in (None, ref.item)}):
-            what = "undo" if op is Op.UNDO else "action"
-            raise WrongStatus(f"No {what} of {step!r} is waiting for a person.")
-        method = holds.name_of(self._saga, parked[0])
-        for each in sorted(items):
-            self.resolve(method, item=each, done=done, result=result, **signed)
+        """Raises unless the hold lists this very answer."""
+        answering.taking(answer, [hold], with_result=result is not None)
+        if answer is not Response.RETRY:
+            self.resolve(hold, done=answer is not Response.NOT_DONE, result=result, **signed)
+            return
+        self.retry(**signed)
+        retry = self.sent.pop()
+        assert isinstance(retry, Retry)
+        self.sent.append(msgspec.structs.replace(retry, holds=(hold.number,)))
+
+    def settle(
+        self,
+        op: Op,
+        step: str,
+        answer: Response,
+        *,
+        item: int | None = None,
+        number: int | None = None,
+        result: Json | None = None,
+        **signed: Any,
+    ) -> None:
+        """Answer the holds on a step's action, or those on its undo. With no `item`, each."""
+        found = answering.at_step(self, op, step, item=item, number=number)
+        for hold in answering.taking(answer, found, with_result=result is not None):
+            self.answer(hold, answer, result, **signed)
 
     def decide_for(
         self, user: Any, question: str | None, choice: str, *, reason: str, actor: str
@@ -167,7 +190,7 @@ def _rehearse(saga: sagas.Saga, action: Action, mark: str | None) -> tuple[Effec
             return refusal("It is too late: it has ended, or passed its pivot.")
         state = decision.state
         events += decision.events
-    told = [wording.describe(x) for x in events if not isinstance(x, e.Intervened)]
+    told = [wording.describe(x) for x in events if not isinstance(x, _UNTOLD)]
     if not told and any(_changes(child, notice) for child, notice in rehearsal.sent_on):
         told = ["only its children change"]
     if not told:

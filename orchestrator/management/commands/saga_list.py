@@ -1,13 +1,14 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
+from orchestrator.api.operations import listing
 from orchestrator.management.base import SagaCommand
 from orchestrator.management.output import Record
 from orchestrator.management.selection import Selection, add_selection
 
 _FIELDS = (
     *("key", "name", "status", "version", "failure_code", "failure_step", "paused"),
-    *("correlation_id", "parent_id", "created_at", "updated_at", "ended_at"),
+    *("correlation_id", "parent_id", "created_at", "updated_at", "ending", "unconfirmed"),
 )
 
 
@@ -24,8 +25,9 @@ class Command(SagaCommand):
         sagas = selection.sagas()
 
         def records() -> Iterator[Record]:
-            rows = selection.rows(sagas, *_FIELDS)
+            rows = selection.rows(listing.annotated(sagas), *_FIELDS)
             for row in self.out.progress(rows, "Saga", lambda: selection.count(sagas)):
+                row["ended_at"] = row.pop("ending")
                 row["correlation_id"] = row["correlation_id"] or row["id"]
                 yield row if options.json else _for_people(row)
 
@@ -37,7 +39,7 @@ class Command(SagaCommand):
 def _for_people(row: Record) -> Record:
     return {
         **row,
-        "status": row["status"] + (" (paused)" if row["paused"] else ""),
+        "status": row["status"] + "".join(f" ({x})" for x in ("paused", "unconfirmed") if row[x]),
         "started": row["created_at"],
         "failure": " at ".join(filter(None, (row["failure_code"], row["failure_step"]))),
     }

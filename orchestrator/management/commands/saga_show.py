@@ -5,11 +5,13 @@ from msgspec.structs import asdict
 
 from orchestrator.api import masking
 from orchestrator.api.operations import finding, selecting, spelling
+from orchestrator.api.operations.answering import in_words
 from orchestrator.api.operations.inspection import Inspection, inspect
 from orchestrator.core.state import Failure
 from orchestrator.management import arguments
 from orchestrator.management.base import SagaCommand
 from orchestrator.management.output import Record, cell
+from orchestrator.observability.wording import status
 
 _SECTIONS = {
     "steps": ["step", "kind", "state", "note"],
@@ -22,6 +24,7 @@ _FACTS = (
     *("key", "name", "version", "id", "status", "paused", "correlation_id", "parent_id"),
     *("created_at", "updated_at", "ended_at"),
 )
+_HOLD_FIELDS = ("number", "kind", "step", "item", "method", "answers", "way_out", "idempotency_key")
 
 
 class Command(SagaCommand):
@@ -54,8 +57,12 @@ class Command(SagaCommand):
         for name in ("failure", "undo_failure"):
             if failure := record[name]:
                 self._tell_failure(name, Failure(**failure))
-        if record["next"]:
-            self.out.block("next", [each["text"] for each in record["next"]])
+        for hold in record["holds"]:
+            self._tell_hold(hold)
+        if more := record["more_holds"]:
+            self.out.say(f"and {more:,} more holds")
+        if coming := [each["text"] for each in record["next"] if each["kind"] != "parked"]:
+            self.out.block("next", coming)
         for name, columns in _SECTIONS.items():
             if record[name]:
                 self.out.say()
@@ -67,6 +74,17 @@ class Command(SagaCommand):
             text = value.withheld or masking.as_text(value.data)
             about = value.kind if value.name.lower() == value.kind else f"{value.kind} {value.name}"
             self.out.block(about.strip(), text.split("\n"))
+
+    def _tell_hold(self, hold: Record) -> None:
+        answers = ", ".join(map(in_words, hold["answers"])) or "none for now"
+        self.out.block(
+            f"hold {hold['number']}",
+            [
+                f"{hold['subject']}: {status(hold['kind'])} ({cell(Failure(**hold['error']))})",
+                hold["way_out"],
+                f"Answers: {answers}.",
+            ],
+        )
 
     def _tell_failure(self, name: str, failure: Failure) -> None:
         title = name.replace("_", " ") + (f" at {failure.step}" if failure.step else "")
@@ -89,6 +107,15 @@ def _record(seen: Inspection, *, full: bool) -> dict[str, Any]:
         "ended_at": seen.ended_at,
         "failure": run.failure and asdict(run.failure),
         "undo_failure": run.undo_failure and asdict(run.undo_failure),
+        "holds": [
+            {
+                **{name: getattr(hold, name) for name in _HOLD_FIELDS},
+                "subject": seen.subject(hold.job),
+                "error": asdict(hold.error),
+            }
+            for hold in seen.needs
+        ],
+        "more_holds": seen.more_needs,
         "next": [
             {"kind": each.kind, "step": each.step, "at": each.at, "text": str(each)}
             for each in seen.outlook

@@ -80,6 +80,10 @@ def check_run(run: Run) -> Iterator[Violation]:
         yield Violation("saga_unfinished", f"saga {run.key}", f"{run.name} is {run.status}")
     for late in run.late_signals():
         yield Violation("signal_left", f"saga {run.key}", f"a late {late.name!r} needs a person")
+    for hold in run.holds():
+        if hold.kind == "unconfirmed":
+            detail = f"{hold.step!r} may have had an effect that nothing has undone"
+            yield Violation("unconfirmed", f"saga {run.key}", detail)
 
 
 def check_events() -> Iterator[Violation]:

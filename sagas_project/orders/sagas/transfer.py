@@ -58,9 +58,10 @@ class PayByTransfer(TakeOrder):
     )
 
     @paid.undo(external=True, retry=PATIENT, breaker=GATEWAY)
-    def send_all_back(self, transfers: list[payment.Transfer]) -> None:
+    def send_all_back(self, transfers: list[payment.Transfer]) -> bool:
         for transfer in transfers:
             self.send_back(transfer)
+        return bool(transfers)
 
     # Money after the expiry, a second payment, or parts that never made up the total.
     @paid.late(external=True, retry=PATIENT)

@@ -15,6 +15,7 @@ from orchestrator.api.operations.inspection import (
 from orchestrator.api.operations.inspection.graph import Graph, Node
 from orchestrator.api.operations.inspection.graph import of_definition as graph_of
 from orchestrator.api.operations.inspection.snapshot import Snapshot
+from orchestrator.core.state import HoldKind
 from orchestrator.errors import RunNotFound
 from orchestrator.store import sagas
 
@@ -40,6 +41,10 @@ class Inspection(Snapshot):
         """Its holds, in the order in which to answer them. Of very many, the first."""
         first = sorted(self.state.holds, key=lambda hold: hold.urgency)[:_HOLDS_SHOWN]
         return [holds.shown(self.saga, self.state, hold) for hold in first]
+
+    @property
+    def unconfirmed(self) -> bool:
+        return any(hold.kind is HoldKind.UNCONFIRMED for hold in self.state.holds)
 
     @property
     def more_needs(self) -> int:

@@ -63,7 +63,7 @@ def _holds(seen: Snapshot) -> Iterator[Next]:
     for (step, _, _), (first, *others) in alike.items():
         way_out = holds.way_out(seen.saga, seen.state, first)
         text = f"{seen.subject(first.job)} needs a person. {way_out}{_likewise(others)}"
-        yield Next("person", text, step=step, alarm=True)
+        yield Next("parked", text, step=step, alarm=True)
 
 
 def _likewise(others: Sized) -> str:

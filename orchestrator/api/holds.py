@@ -152,7 +152,8 @@ def way_out(saga: Saga, state: State, hold: StoredHold) -> str:
                 f"Look for the key {state.key(hold.job.action)} at the other service. Put right "
                 f"what still stands and dismiss it{again * (Response.NOT_DONE in answers)}."
             )
-    return _unstick(hold, name, answers)
+    key = f" Its idempotency key is {state.key(hold.job)}."
+    return _unstick(hold, name, answers) + key * (hold.kind is HoldKind.IN_DOUBT and not step.child)
 
 
 def _unstick(hold: StoredHold, name: str, answers: tuple[Response, ...]) -> str:

@@ -247,7 +247,7 @@ class TestWhatHappensNext:
         assert "It may have happened" in doubt.text
         assert calls("k", "capture")[0].idempotency_key in doubt.text
         expired = outlook(start(Forgetful, pay="error"), "parked")
-        assert "A retry could do it twice" in expired.text
+        assert "a retry could do it twice" in expired.text
 
     def test_a_parent_and_its_child_lead_to_each_other(self, outlook, admin_client):
         parent = features.start(Trip, flag=True)

@@ -77,7 +77,7 @@ DAMAGE = {
     "UPDATE orchestrator_saga SET ended_at = now()": "ended = True",
     "UPDATE orchestrator_saga SET wake_at = now()": "wake",
     "UPDATE orchestrator_saga SET revision = 1": "revision = 1",
-    "UPDATE orchestrator_saga SET state = replace(state, 'parked', 'run')": "history in: jobs",
+    "UPDATE orchestrator_saga SET state = replace(state, 'retry', 'done')": "history in: holds",
     "UPDATE orchestrator_saga SET state = left(state, 20)": "state cannot be read",
     "UPDATE orchestrator_step SET status = 'ready'": "has status = ready",
     "UPDATE orchestrator_step SET queue = 'elsewhere'": "has queue = elsewhere",
@@ -86,7 +86,7 @@ DAMAGE = {
     "DELETE FROM orchestrator_history": "no history",
     "UPDATE orchestrator_history SET revision = revision + 1000": "gap",
     "UPDATE orchestrator_history SET events = left(events, 9)": "cannot be replayed",
-    "UPDATE orchestrator_history SET events = replace(events, 'says no', 'x')": "in: jobs",
+    "UPDATE orchestrator_history SET events = replace(events, 'says no', 'x')": "in: ledger",
 }
 
 

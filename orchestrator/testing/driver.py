@@ -38,6 +38,14 @@ class _Due:
     saga_id: str = ""
 
 
+@dataclass(frozen=True, eq=False)
+class Alarm:
+    """Something outside the sagas that happens when the clock comes to it."""
+
+    at: float
+    ring: Callable[[], None]
+
+
 class Driver:
     def __init__(self, clock: Clock, broker: Broker) -> None:
         self._clock = clock
@@ -58,6 +66,14 @@ class Driver:
         self.side_by_side = False
         self.before: Callable[[Task], None] = lambda task: None
         self.after: Callable[[Task], None] = lambda task: None
+        #: Called between attempts. It returns whether it has sent a saga anything.
+        self.between: Callable[[], bool] = lambda: False
+        #: The clock stops at each on its way, but never moves for one.
+        self.alarms: list[Alarm] = []
+
+    @property
+    def has_had_messages(self) -> bool:
+        return bool(self._messaging)
 
     def run(self, *, until: float | None = None, done: Callable[[], bool] | None = None) -> None:
         """Work until nothing is left, skipping backoffs.
@@ -67,11 +83,20 @@ class Driver:
         """
         self._attempts = 0
         self._work_off(self._databases)
+        self.pass_time(until=until, done=done)
+
+    def pass_time(
+        self, *, until: float | None = None, done: Callable[[], bool] | None = None
+    ) -> None:
+        """`run`, for when nothing has been sent or started since the last one."""
+        self._attempts = 0
         while True:
             pause, timer = self._next_times()
             if until is None and pause is None and (timer is None or done is None or done()):
                 return
-            seconds = min(at for at in (pause, timer, float("inf")) if at is not None) + _PAST
+            alarms = (alarm.at - time.time() for alarm in self.alarms)
+            times = (pause, timer, float("inf"), *alarms)
+            seconds = min(at for at in times if at is not None) + _PAST
             if until is not None and time.time() + seconds > until:
                 self._clock.move(until - time.time() + _PAST)
                 self._work_off(sorted(self._messaging))
@@ -103,6 +128,18 @@ class Driver:
             fault.struck = True
         self.calls += calls
         self._clock.move(hung_for)
+
+    def land(self, task: Task) -> Callable[[], None]:
+        """Let an attempt that hung take effect. Returns what would report its outcome."""
+        with in_database(task.home):
+            calls, record = faults.land(task)
+        self.calls += calls
+
+        def report() -> None:
+            with in_database(task.home):
+                record()
+
+        return report
 
     def _work_off(self, databases: list[str]) -> None:
         """`databases` are those that may have messages by now."""
@@ -138,6 +175,11 @@ class Driver:
         return needed
 
     def _step(self) -> bool:
+        for alarm in [alarm for alarm in self.alarms if alarm.at <= time.time()]:
+            self.alarms.remove(alarm)
+            alarm.ring()
+        if self.between():
+            self._sweep(self._databases)
         self._deliver()
         due = self._due()
         alone = len(due) + len(self._claimed) == 1 and not self.side_by_side

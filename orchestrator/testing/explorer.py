@@ -5,20 +5,21 @@ import random
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
 from unittest.mock import patch
 
 from orchestrator.api.run import Run
-from orchestrator.authoring.steps import Step
 from orchestrator.core import attempts
-from orchestrator.testing import reach, targets
+from orchestrator.errors import InvalidInput
+from orchestrator.testing import mishaps, reach, targets
 from orchestrator.testing.faults import require_struck
 from orchestrator.testing.schedules import Mishap, Schedule
 from orchestrator.testing.simulation import Simulation
+from orchestrator.testing.targets import Target
 from orchestrator.testing.trials import Scenario, Trial, play
 
 _ORDERS = 24
-_ANYWHERE = ("error", "crash_before", "crash_after", "duplicate")
+_COMBINATIONS = 20
+_WAITS_IN_COMBINATIONS = 1000  # so a very long saga gets fewer
 
 
 class Violation(AssertionError):
@@ -37,7 +38,7 @@ class Violation(AssertionError):
 class Exploration:
     schedules: tuple[str, ...]
     seconds: float
-    #: The steps that no schedule ran, as in "place_order.gift_wrap".
+    #: The steps and methods that no schedule ran, as in "place_order.gift_wrap".
     unreached: tuple[str, ...]
 
     def __repr__(self) -> str:
@@ -50,10 +51,11 @@ def explore(
     invariant: Callable[[], object],
     *,
     when_waiting: Callable[[Run], object] | None = None,
-    unreached: Collection[Step[Any]] = (),
-    combinations: int = 20,
+    unreached: Collection[Target] = (),
+    combinations: int | None = None,
     seed: int = 0,
     replay: str | None = None,
+    max_waits: int = 1000,
 ) -> Exploration:
     """Raises Violation, for the smallest schedule that it finds to break the invariant.
 
@@ -61,13 +63,19 @@ def explore(
     that is rolled back, and must reset whatever is outside the databases. `invariant` asserts on
     the world once everything has ended.
 
-    A step that no schedule reaches fails the test, and one that all of them skip gives a warning,
-    unless it is among `unreached`.
+    A step that no schedule reaches fails the test, and one that all of them skip gives a warning.
+    An undo, check or handler that never runs to its end fails it too. `unreached` excuses them.
+    Sagas that still wait after `max_waits` signals and timers are taken never to end.
     """
-    _require_steps(unreached)
+    excused = targets.to_excuse(unreached)
+    if type(max_waits) is not int or max_waits < 1:
+        raise InvalidInput(f"max_waits is {max_waits!r}, not a whole number from 1.")
     began = time.perf_counter()
     earlier = {run for run in Simulation().runs() if run.ended}
-    search = _Search(Scenario(start=start, invariant=invariant, when_waiting=when_waiting))
+    scenario = Scenario(
+        start=start, invariant=invariant, when_waiting=when_waiting, max_waits=max_waits
+    )
+    search = _Search(scenario, excused)
     with (
         patch.object(logging.getLogger("orchestrator"), "disabled", True),
         # A step that keeps a breaker open comes to the same end, only sooner.
@@ -80,21 +88,14 @@ def explore(
     trials = list(search.trials.values())
     gaps = reach.gaps_in(trials, ignoring=earlier)
     if replay is None:
-        reach.object_to(gaps, expected=unreached)
+        reach.object_to(gaps, expected=excused)
         _require_activity(trials)
     seconds = time.perf_counter() - began
     return Exploration(tuple(map(str, search.trials)), seconds, tuple(gap.label for gap in gaps))
 
 
-def _require_steps(unreached: Collection[object]) -> None:
-    for step in [unreached] if isinstance(unreached, str) else unreached:
-        targets.refuse_name(step)
-        if not isinstance(step, Step):
-            raise TypeError(f"unreached= takes steps, and {step!r} is not one.")
-
-
 def _require_activity(trials: list[Trial]) -> None:
-    if not trials[0].tasks:
+    if not (trials[0].tasks or trials[0].stops):
         raise AssertionError("Nothing ran. `start` must start a saga or publish an event.")
     # A schedule may well turn the saga back before it comes to a fault that `start` set.
     faults = [fault for trial in trials for fault in trial.faults]
@@ -103,41 +104,61 @@ def _require_activity(trials: list[Trial]) -> None:
 
 
 class _Search:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, excused: Collection[object]) -> None:
         self._scenario = scenario
+        self._excused = excused
         self.trials: dict[Schedule, Trial] = {}
 
     def only(self, schedule: Schedule) -> None:
         trial = self._play(schedule)
         if trial.error is not None:
             raise Violation(trial) from trial.error
-        for mishap in (m for m in schedule.mishaps if m.label not in trial.tasks):
-            raise AssertionError(f"{mishap.label} never ran. These did: {', '.join(trial.tasks)}.")
+        for mishap in (m for m in schedule.mishaps if m.label not in trial.labels):
+            raise AssertionError(f"{mishap.label} never ran. These did: {', '.join(trial.labels)}.")
 
-    def everything(self, combinations: int, rng: random.Random) -> None:
+    def everything(self, combinations: int | None, rng: random.Random) -> None:
         calm = self._check(Schedule())
-        if not calm.tasks:
+        if not calm.labels:
             return
         self._orders(calm)
-        possible = list(_mishaps(calm, list(calm.tasks), deadline=calm.has_deadline))
-        singles = [trial for mishap in possible for trial in self._each_way(mishap)]
+        possible: list[Mishap] = []
+        known: set[str] = set()
         # Undos, checks and remedies run only after a fault, and are then given their own.
-        for label in dict.fromkeys(label for trial in singles for label in trial.tasks):
-            for trial in [] if label in calm.tasks else _ways_to(label, singles):
-                for mishap in _mishaps(trial, [label], deadline=False):
-                    possible.append(mishap)
-                    self._each_way(*trial.schedule.mishaps, mishap)
+        latest = [calm]
+        while new := [x for x in mishaps.labels_in(latest) if x not in known]:
+            known.update(new)
+            earlier, latest = latest, []
+            for label in new:
+                for trial, mishap in self._mishaps(label, earlier, deadline=calm in earlier):
+                    possible += [mishap] * mishaps.combines(trial, mishap)
+                    latest += self._each_way(*trial.schedule.mishaps, mishap)
+        if combinations is None:
+            combinations = min(_COMBINATIONS, 1 + _WAITS_IN_COMBINATIONS // max(calm.waits, 1))
         for _ in range(combinations):
-            mishaps = rng.sample(possible, min(rng.randint(2, 4), len(possible)))
+            several = rng.sample(possible, min(rng.randint(2, 4), len(possible)))
             order = tuple(rng.randrange(count) for count in calm.choices)
-            self._check(Schedule(tuple(mishaps), order, bool(order) and rng.random() < 0.5))
+            self._check(Schedule(tuple(several), order, bool(order) and rng.random() < 0.5))
 
-    def _each_way(self, *mishaps: Mishap) -> list[Trial]:
+    def _mishaps(
+        self, label: str, trials: list[Trial], *, deadline: bool
+    ) -> Iterator[tuple[Trial, Mishap]]:
+        """Each with the trial that shows the way to it."""
+        reaching = [trial for trial in trials if label in trial.labels]
+        deadline = deadline and reaching[0].has_deadline
+        yield from mishaps.on_attempts(label, reaching, deadline=deadline)
+        if trial := next((trial for trial in reaching if label in trial.stops), None):
+            for mishap in mishaps.at_stop(label, trial, self._lacks, self._excused):
+                yield trial, mishap
+
+    def _lacks(self, owner: str, method: object) -> bool:
+        return not any((owner, method) in trial.finished for trial in self.trials.values())
+
+    def _each_way(self, *faults: Mishap) -> list[Trial]:
         """Where branches run in parallel, each also goes first while the others are under way."""
-        trials = [first := self._check(Schedule(mishaps))]
+        trials = [first := self._check(Schedule(faults))]
         if first.choices:
             last = tuple(count - 1 for count in first.choices)
-            trials += [self._check(Schedule(mishaps, order, True)) for order in ((), last)]
+            trials += [self._check(Schedule(faults, order, True)) for order in ((), last)]
         return trials
 
     def _orders(self, calm: Trial) -> None:
@@ -165,47 +186,3 @@ class _Search:
         if schedule not in self.trials:
             self.trials[schedule] = play(self._scenario, schedule)
         return self.trials[schedule]
-
-
-def _mishaps(trial: Trial, labels: list[str], *, deadline: bool) -> Iterator[Mishap]:
-    for label in _ends_of_each_step(trial, labels):
-        task = trial.tasks[label]
-        kinds = ["refuse"] * task.can_refuse + [*_ANYWHERE] + ["lose_reply"] * task.external
-        if task.can_run_out:
-            kinds += ["errors", *["lose_replies"] * task.external, "late"]
-        if task.role == "handler" or not (task.can_run_out or task.role == "check"):
-            kinds.append("overtaken")
-        if task.role in ("action", "handler"):
-            kinds += ["cancel", *["deadline"] * deadline]
-        yield from (Mishap(label, kind) for kind in kinds)
-
-
-def _ways_to(label: str, trials: list[Trial]) -> list[Trial]:
-    """For an undo: after its action succeeded, and after it took effect unheard."""
-    reaching = [trial for trial in trials if label in trial.tasks]
-    first = reaching[0]
-    task = first.tasks[label]
-    if task.item is not None and label not in _ends_of_each_step(first, list(first.tasks)):
-        return []
-
-    def on_its_step(trial: Trial) -> list[str]:
-        struck = (m for m in trial.schedule.mishaps if m.kind not in ("cancel", "deadline"))
-        return [
-            m.kind
-            for m in struck
-            if m.label in trial.tasks and trial.tasks[m.label].step == task.step
-        ]
-
-    ways = (
-        next((t for t in reaching if on_its_step(t) == how), None) for how in ([], ["lose_replies"])
-    )
-    return [trial for trial in ways if trial] or reaching[:1]
-
-
-def _ends_of_each_step(trial: Trial, labels: list[str]) -> list[str]:
-    """Of a step's items, the first and the last stand for the rest."""
-    by_method: dict[object, list[str]] = {}
-    for label in labels:
-        task = trial.tasks[label]
-        by_method.setdefault((task.owner, task.method), []).append(label)
-    return [label for same in by_method.values() for label in dict.fromkeys((same[0], same[-1]))]

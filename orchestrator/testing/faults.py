@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 from orchestrator.core import outcomes as o
@@ -64,6 +65,8 @@ class Call:
 
     task: Task
     mishap: str = ""
+    #: The methods that ran to their end, which may be a handler's `@refused` method.
+    finished: tuple[Callable[..., Any], ...] = field(default=(), compare=False)
 
     def __str__(self) -> str:
         return f"{self.task.name}: {self.mishap}" if self.mishap else self.task.name
@@ -80,22 +83,29 @@ def perform(task: Task, fault: Fault | None) -> tuple[list[Call], float]:
         return [Call(task, "hung")], work.policy.timeout
     if kind == "crash_before" and task.external:
         outcome: o.Outcome = o.Lost()
-        mishap: str | None = ""
+        calls = [Call(task)] if task.method else []
     else:
         # An external handler writes a record after its call. It must not get that far.
         unrecorded = task.role == "handler" and task.external and kind in _MISHAPS
-        outcome, mishap = _run(work, fault, cut_short=unrecorded or kind == "crash_before")
-    calls = [Call(task, _MISHAPS.get(kind, mishap))] if mishap is not None and task.method else []
+        outcome, calls = _run(task, work, fault, cut_short=unrecorded or kind == "crash_before")
+    calls = [replace(call, mishap=_MISHAPS.get(kind, call.mishap)) for call in calls]
     if kind == "duplicate":
-        again, mishap = _run(copy := task.work(), None)
+        again, repeats = _run(task, copy := task.work(), None)
         task.record(work, outcome)
         task.record(copy, again)
-        return calls + [Call(task, "duplicate")] * (mishap is not None), 0.0
+        return calls + [replace(call, mishap="duplicate") for call in repeats], 0.0
     if kind in _MISHAPS:
         outcome = failures.timed_out(work) if kind == "lose_reply" else o.Lost()
     if not (remote and kind in _MISHAPS):
         task.record(work, _spent(outcome, fault))
     return calls, 0.0
+
+
+def land(task: Task) -> tuple[list[Call], Callable[[], None]]:
+    """Let an attempt that hung take effect. Also returns what would report its outcome."""
+    outcome, calls = _run(task, work := task.work(), None)
+    late = [replace(call, mishap=call.mishap or "late") for call in calls]
+    return late, partial(task.record, work, outcome)
 
 
 def _spent(outcome: o.Outcome, fault: Fault | None) -> o.Outcome:
@@ -123,9 +133,10 @@ def _mishap(outcome: o.Outcome) -> str:
 
 
 def _run(
-    work: Work, fault: Fault | None, *, cut_short: bool = False
-) -> tuple[o.Outcome, str | None]:
-    """Also returns its mishap, or None if a record spared it from calling the user's code."""
+    task: Task, work: Work, fault: Fault | None, *, cut_short: bool = False
+) -> tuple[o.Outcome, list[Call]]:
+    """Also returns its call, unless a record spared it from calling the user's code."""
+    finished: list[Callable[..., Any]] = []
     raised: list[BaseException] = []
     calls = 0
 
@@ -140,6 +151,8 @@ def _run(
         except BaseException as error:
             raised.append(error)
             raise
+        # A participant's command stands for the saga's method that sent it.
+        finished.append(task.method or method if calls == 1 else method)
         if struck and cut_short:
             raise _Crash
         return result
@@ -154,6 +167,7 @@ def _run(
     for error in raised:
         if not isinstance(error, Exception):
             raise error  # Ctrl-C, or the test runner's own way to end a test
-    if not calls:
-        return outcome, None
-    return outcome, "refused" if raised and isinstance(raised[0], Rejected) else _mishap(outcome)
+    if not (calls and task.method):
+        return outcome, []
+    mishap = "refused" if raised and isinstance(raised[0], Rejected) else _mishap(outcome)
+    return outcome, [Call(task, mishap, tuple(finished))]

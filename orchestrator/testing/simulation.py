@@ -26,7 +26,7 @@ from orchestrator.testing import targets, transactions
 from orchestrator.testing.broker import Broker
 from orchestrator.testing.clock import Clock
 from orchestrator.testing.driver import Driver
-from orchestrator.testing.faults import Call, Fault, InjectedError, Kind, require_struck
+from orchestrator.testing.faults import Fault, InjectedError, Kind, require_struck
 from orchestrator.testing.inline import InlineRuns
 from orchestrator.testing.targets import Target
 from orchestrator.testing.tasks import Task
@@ -184,10 +184,9 @@ class Simulation:
         if not (hanging := [fault for fault in self.driver.faults if fault.hung]):
             raise AssertionError("No attempt hangs. Call hang(...) and run the saga first.")
         for fault in hanging:
-            self.driver.perform(task := fault.hung[0], None)
+            report = self.driver.land(fault.hung[0])
             fault.hung.clear()
-            if self.driver.calls[-1] == Call(task):
-                self.driver.calls[-1] = Call(task, "late")
+            report()
 
     def heal(self) -> None:
         """End every fault."""

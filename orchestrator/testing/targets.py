@@ -1,6 +1,6 @@
 """The method that a test names. One that could never be struck is a mistake in the test."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from orchestrator.authoring import registry, subscribers
@@ -34,6 +34,29 @@ def to_answer(target: Target) -> Method:
                 if policy and policy.remote and definition.code[step.name].method(op) is method:
                     return method
     raise TypeError(f"{_name(method)} is no remote step or undo, so it sends nothing to answer.")
+
+
+def to_excuse(unreached: Collection[Target]) -> list[object]:
+    """Steps and subscribers as they are, and anything else as its method."""
+    if not unreached:
+        return []
+    subscribed = subscribers.known().values()
+    known = [method for method, _ in _attempted()]
+    known += [route.on_refusal for each in subscribed for route in each.routes.values()]
+    excused: list[object] = []
+    for target in [unreached] if isinstance(unreached, str) else unreached:
+        refuse_name(target)
+        method = getattr(target, "method", getattr(target, "__func__", target))
+        if isinstance(target, Step) or any(target is each.cls for each in subscribed):
+            excused.append(target)
+        elif method is not None and method in known:
+            excused.append(method)
+        else:
+            raise TypeError(
+                "unreached= takes steps, undos, checks, handlers, their @refused or @failed "
+                f"methods, and subscribers. {target!r} is none of these."
+            )
+    return excused
 
 
 def describe(method: Method, item: int | None) -> str:

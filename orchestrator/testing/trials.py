@@ -1,22 +1,25 @@
 """One run of a user's scenario under one schedule."""
 
+import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
+from functools import cached_property
+from itertools import count
+from typing import Any
 
-from orchestrator.api import repairs
-from orchestrator.api.dead_letters import DeadLetter, dead_letters
 from orchestrator.api.run import Run
-from orchestrator.core.state import NEEDS_PERSON, STOPPED
-from orchestrator.errors import Rejected, WrongStatus
-from orchestrator.testing import transactions
+from orchestrator.errors import Rejected
+from orchestrator.testing import ending, stops, transactions
+from orchestrator.testing.delays import Delays
 from orchestrator.testing.faults import Fault, InjectedError, Kind
+from orchestrator.testing.landings import Landings, same_unit
 from orchestrator.testing.schedules import Mishap, Schedule
 from orchestrator.testing.simulation import Simulation, Supervised
+from orchestrator.testing.stops import Stop
 from orchestrator.testing.tasks import Task
 
-_ROUNDS = 25
+# More steps than this with the same code were made in a loop, as a loan's instalments are.
+_ALIKE = 8
 # A step with a thousand attempts comes to the same end after ten, only sooner.
 _PATIENCE = 10
 _FAULTS: dict[str, tuple[Kind, int | None]] = {
@@ -27,6 +30,7 @@ _FAULTS: dict[str, tuple[Kind, int | None]] = {
     "crash_after": ("crash_after", 1),
     "duplicate": ("duplicate", 1),
     "lose_reply": ("lose_reply", 1),
+    "lose_second_reply": ("lose_reply", 1),
     "lose_replies": ("lose_reply", None),
     "late": ("hang", None),
     "overtaken": ("hang", 1),
@@ -38,38 +42,82 @@ class Scenario:
     start: Callable[[Simulation], object]
     invariant: Callable[[], object]
     when_waiting: Callable[[Run], object] | None
+    max_waits: int
 
 
-@dataclass
+@dataclass(eq=False)
 class Trial:
     schedule: Schedule
     tasks: dict[str, Task] = field(default_factory=dict)  # the first attempt at each method
+    stops: dict[str, Stop] = field(default_factory=dict)
+    steps: set[str] = field(default_factory=set)  # those whose action was attempted
+    finished: set[tuple[str, object]] = field(default_factory=set)  # methods, each with its owner
     choices: list[int] = field(default_factory=list)  # how many attempts could go next, each time
     runs: list[Run] = field(default_factory=list)  # as they ended
     faults: list[Fault] = field(default_factory=list)  # those that `start` set too
+    waits: int = 0  # how many signals and timers it took
     has_deadline: bool = False
     error: Exception | None = None
     report: str = ""
 
+    @cached_property
+    def labels(self) -> dict[str, None]:
+        """Wherever a mishap could strike."""
+        return dict.fromkeys((*self.tasks, *self.stops))
+
+    @cached_property
+    def representatives(self) -> set[str]:
+        """Of a step's items, and of many steps with one code, the first and last stand for all."""
+        methods: dict[str, Any] = {x: s.code.undo or s.code.late for x, s in self.stops.items()}
+        methods |= {label: task.method for label, task in self.tasks.items()}
+        groups: dict[object, dict[object, list[str]]] = {}
+        for label, method in methods.items():
+            task = self.tasks.get(label)
+            owner = task.owner if task else self.stops[label].owner
+            code = getattr(inspect.unwrap(method), "__code__", method)
+            alike = groups.setdefault((owner, task is None, code), {})
+            alike.setdefault(method if task else label, []).append(label)
+        found: set[str] = set()
+        for alike in groups.values():
+            steps = list(alike.values())
+            for items in steps if len(steps) <= _ALIKE else (steps[0], steps[-1]):
+                found |= {items[0], items[-1]}
+        return found
+
 
 def play(scenario: Scenario, schedule: Schedule) -> Trial:
     trial = Trial(schedule)
-    with transactions.rolled_back(), Supervised() as simulation:
-        _arrange(simulation, trial)
-        trial.faults = simulation.driver.faults
+    delays = Delays(schedule.mishaps)
+    with transactions.rolled_back(), Supervised() as simulation, delays.installed():
+        driver = simulation.driver
+        landings = Landings(driver, schedule.mishaps)
+        end = ending.Ending(simulation, landings, delays, scenario.when_waiting)
+        _arrange(simulation, trial, landings)
+        trial.faults = driver.faults
         try:
             scenario.start(simulation)
-            trial.runs = _settle(simulation, scenario)
-            if scenario.invariant() is False:
+            if not schedule.mishaps:
+                trial.has_deadline = _has_deadline()
+            trial.runs = end.reach(scenario.max_waits)
+            if not (end.by_hand or delays.left_to_a_person) and scenario.invariant() is False:
                 raise AssertionError("The invariant returned False.")
         except Exception as error:
             trial.error, trial.report = error, simulation.report()
+        trial.waits = end.waits
+        trial.finished = {(c.task.owner, method) for c in driver.calls for method in c.finished}
+        trial.stops = {stop.label: stop for run in trial.runs for stop in stops.passed(run)}
+        trial.stops |= delays.answered
     return trial
 
 
-def _arrange(simulation: Simulation, trial: Trial) -> None:
+def _has_deadline() -> bool:
+    return any(run._state.deadline is not None for run in ending.unfinished())
+
+
+def _arrange(simulation: Simulation, trial: Trial, landings: Landings) -> None:
     driver, schedule = simulation.driver, trial.schedule
-    interruptions = {mishap for mishap in schedule.mishaps if mishap.kind not in _FAULTS}
+    interruptions = {m for m in schedule.mishaps if m.kind in ("cancel", "deadline")}
+    afterwards = {m for m in schedule.mishaps if m.kind in ("cancel_after", "deadline_after")}
     driver.faults += [_fault(m) for m in schedule.mishaps if m.kind in _FAULTS]
 
     def choose(count: int) -> int:
@@ -81,102 +129,43 @@ def _arrange(simulation: Simulation, trial: Trial) -> None:
         if task.method is None:
             return
         if not trial.tasks and not schedule.mishaps:
-            trial.has_deadline = any(run._state.deadline is not None for run in simulation.runs())
+            trial.has_deadline = _has_deadline()
         trial.tasks.setdefault(task.label, task)
+        if task.role == "action":
+            trial.steps.add(f"{task.owner}.{task.step}")
         for mishap in sorted(m for m in interruptions if m.label == task.label):
             interruptions.remove(mishap)
-            _interrupt(simulation, mishap.kind)
+            ending.interrupt(mishap.kind)
+
+    def between() -> bool:
+        runs = simulation.runs() if afterwards else []
+        passed = {stop.label for run in runs for stop in stops.passed(run)}
+        due = sorted(mishap for mishap in afterwards if mishap.label in passed)
+        for mishap in due:
+            afterwards.remove(mishap)
+            ending.interrupt(mishap.kind.removesuffix("_after"))
+        return bool(due)
 
     def after(task: Task) -> None:
+        landings.after(task)
         # A late action comes just after the undo or check that missed it.
-        hung = (each for fault in driver.faults for each in fault.hung)
-        same = (
-            each
-            for each in hung
-            if (each.key, each.step, each.item) == (task.key, task.step, task.item)
-        )
+        same = (each for fault in driver.faults for each in fault.hung if same_unit(each, task))
         if task.role in ("undo", "check") and task.method and any(h.role == "action" for h in same):
             simulation.release()
 
     driver.choose, driver.before, driver.after = choose, before, after
+    driver.between = between
     driver.side_by_side = schedule.side_by_side
 
 
 def _fault(mishap: Mishap) -> Fault:
     kind, times = _FAULTS[mishap.kind]
     errors = {"refuse": Rejected("refused", "by the explorer"), "error": InjectedError("explored")}
+    attempts, spared = count(), int(mishap.kind == "lose_second_reply")
     return Fault(
         kind=kind,
-        matches=lambda task: task.label == mishap.label,
+        matches=lambda task: task.label == mishap.label and next(attempts) >= spared,
         times=times,
         error=errors.get(kind),
         patience=_PATIENCE,
     )
-
-
-def _interrupt(simulation: Simulation, kind: str) -> None:
-    for run in simulation.runs():
-        if not run.ended and run._state.parent is None:
-            with suppress(WrongStatus):
-                if kind == "cancel":
-                    run.cancel("by the explorer")
-                else:
-                    run.extend(by=timedelta(days=-36_500))
-
-
-def _settle(simulation: Simulation, scenario: Scenario) -> list[Run]:
-    """Let everything end. What stops for a person is retried once, with the faults over."""
-    retried: set[object] = set()
-    for _ in range(_ROUNDS):
-        simulation.run()
-        if any(fault.hung for fault in simulation.driver.faults):
-            simulation.release()
-            continue
-        runs = simulation.runs()
-        letters = [x for alias in transactions.usable_aliases() for x in dead_letters(using=alias)]
-        if (stopped := [run for run in runs if run.status in NEEDS_PERSON]) or letters:
-            simulation.heal()
-            _operate(stopped, letters, retried)
-        elif waiting := [run for run in runs if run.status not in STOPPED]:
-            _wait_out(simulation, waiting, scenario)
-        else:
-            simulation.driver.tidy()
-            return runs
-    raise AssertionError(f"The sagas were still waiting after {_ROUNDS} signals and timers.")
-
-
-def _operate(stopped: list[Run], letters: list[DeadLetter], retried: set[object]) -> None:
-    for run in stopped:
-        failure = run.undo_failure or run.failure
-        assert failure is not None
-        if (what := (run, failure.step, failure.item, failure.code)) in retried:
-            raise AssertionError(f"{run!r} needs a person, and a retry does not help: {failure}")
-        retried.add(what)
-        _move_on(run)
-    for letter in letters:
-        if letter.id in retried:
-            raise AssertionError(f"{letter.type} stays a dead letter: {letter.failure}")
-        retried.add(letter.id)
-        letter.replay()
-
-
-def _move_on(run: Run) -> None:
-    """An undo that may have missed its action's late success is run again, as a person would."""
-    undos = [job.ref for job in run._state.jobs.values() if job.came_late and not job.stray]
-    for ref in undos:
-        run.resolve(repairs.name_of(run._saga, ref), item=ref.item, done=False)
-    if not undos:
-        run.retry("the faults are over")
-
-
-def _wait_out(simulation: Simulation, waiting: list[Run], scenario: Scenario) -> None:
-    def revisions() -> list[int]:
-        return [run.refresh()._state.events for run in waiting]
-
-    before = revisions()
-    if scenario.when_waiting is not None:
-        for run in filter(Run.waiting_for, waiting):
-            scenario.when_waiting(run)
-    simulation.driver.run(done=lambda: revisions() != before)
-    if revisions() == before:
-        raise AssertionError(f"{waiting[0]!r} waits for ever. Send its signal in when_waiting=.")

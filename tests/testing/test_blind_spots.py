@@ -153,7 +153,7 @@ def test_a_name_is_answered_with_what_to_pass(sagas):
     with pytest.raises(TypeError, match=r"as in .*Loan\.insure"):
         explore(sell, lambda: True, unreached=["insure"])
     with pytest.raises(TypeError, match="takes steps"):
-        explore(sell, lambda: True, unreached=[Sale.refund])
+        explore(sell, lambda: True, unreached=[approve])
 
 
 def test_an_old_version_can_be_started_struck_and_upgraded(sagas):

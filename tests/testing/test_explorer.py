@@ -9,7 +9,7 @@ from sagas_project.orders.audit import audit
 from sagas_project.orders.placing import import_carts
 from tests.lab.models import Effect
 from tests.lab.script import effects
-from tests.messaging.services import Insisted
+from tests.messaging.services import Insisted, Reader
 from tests.shop.helpers import cart
 from tests.testing import bank
 from tests.testing.bank import provider, rows
@@ -114,7 +114,7 @@ def test_a_handler_runs_out_of_attempts_and_its_failed_method_has_faults_of_its_
     def gave_up_at_most_once():
         return sum("in doubt" in effect for effect in effects("k")) <= 1
 
-    tried = explore(start, gave_up_at_most_once, combinations=0).schedules
+    tried = explore(start, gave_up_at_most_once, unreached=[Reader], combinations=0).schedules
 
     assert {"reader.insist=errors", "reader.insist=late", "reader.insist=overtaken"} <= set(tried)
     assert "reader.insist=lose_replies reader.gave_up=crash_after" in tried

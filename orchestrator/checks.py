@@ -1,6 +1,7 @@
 """System checks: a bad definition or set-up is reported with its fix."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from celery import current_app
@@ -120,10 +121,13 @@ def _check_guards() -> Iterator[checks.CheckMessage]:
     for newest in {found.plan.name: found for found in registry.definitions()}.values():
         for guard in (guard for step in newest.plan.steps for guard in step.guards):
             rules.setdefault(guard.name, set()).add(guard)
+    with suppress(DefinitionError):  # that is another check's to report
+        for _, _, guard in subscribers.guards():
+            rules.setdefault(guard.name, set()).add(guard)
     for name in sorted(name for name, found in rules.items() if len(found) > 1):
         yield checks.Error(
-            f"Steps share {name!r} but give it different settings.",
-            hint="Define it once, as a constant, and pass that to each step.",
+            f"Steps or handlers share {name!r} but give it different settings.",
+            hint="Define it once, as a constant, and pass that to each.",
             id="sagas.E008",
         )
 

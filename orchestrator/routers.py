@@ -6,7 +6,8 @@ from django.db.models import Model
 
 from orchestrator.conf import options
 
-# These commit together with a service's own writes, so every database has them.
+# These commit together with a service's own writes, or guard its handlers in a project that stores
+# no sagas. So every database has them.
 SERVICE_MODELS = frozenset(
     {
         "idempotencyrecord",
@@ -16,6 +17,9 @@ SERVICE_MODELS = frozenset(
         "stream",
         "subscription",
         "inboxmessage",
+        "latesuccess",
+        "gate",
+        "gateticket",
     }
 )
 

@@ -1,4 +1,8 @@
-"""The three operations: do, undo and check."""
+"""The three operations: do, undo and check.
+
+Each effect commits together with its record, so none is ever in doubt here. An undo therefore
+answers `true` or `absent`, and never `false` or `null`.
+"""
 
 from typing import Any
 
@@ -20,7 +24,7 @@ def carry_out(db: Connection, command: dict[str, Any]) -> Answer:
             if action.kind != "done":
                 return ABSENT
             return records.once(db, key, sender, lambda: _reverse(db, name, action.data))
-        case "check":
+        case "check":  # of a pivot, or of a step whose undo runs elsewhere
             return records.once(db, key, sender, lambda: ABSENT)
     why = f"the courier has no command {name!r}"
     return Answer("error", {"code": "unknown_command", "message": why})

@@ -103,7 +103,11 @@ class DeadLetterAdmin(PageAdmin):
             "title": letters[0].letter.type or "Unreadable message",
             "letter": letters[0].letter,
             "holding_up": letters[0].holding_up,
-            "actions": _allowed(request),
+            "actions": {
+                name: action
+                for name, action in _allowed(request).items()
+                if letters[0].letter.replayable or name == "discard"
+            },
         }
         return self.render(request, "pages/letter.html", context)
 
@@ -158,6 +162,8 @@ class DeadLetterAdmin(PageAdmin):
             )
         if left := len(marks) - count:
             why = "dealt with or run again since the preview, or in a database that does not answer"
+            if action is not ACTIONS["discard"]:
+                why += ". A late success is never replayed"
             messages.warning(request, f"Passed over {_letters(left)}: {why}.")
         return f"{action.done}: {_letters(count)}." if count else ""
 

@@ -11,7 +11,7 @@ from orchestrator.api import masking
 from orchestrator.core.state import Failure
 from orchestrator.errors import InvalidInput, RunNotFound, WrongStatus
 from orchestrator.execution import handover
-from orchestrator.store import db, inboxes, outbox
+from orchestrator.store import db, inboxes, late_successes, outbox
 
 _PAGE = 200
 #: The `subscriber` of a start or notice that could not be handed to the saga database.
@@ -46,9 +46,14 @@ class DeadLetter:
         return dataclasses.replace(self, body=masking.as_text(data), failure=failure)
 
     @property
+    def replayable(self) -> bool:
+        """False for a late success, whose call must not be made a second time."""
+        return self.id.rsplit(":", 2)[1] != "late"
+
+    @property
     def holding_up(self) -> int:
         """How many later events of its key wait behind it."""
-        if self.subscriber == SAGAS:
+        if self.subscriber == SAGAS or not self.replayable:
             return 0
         return inboxes.count_behind(self.subscriber, self.key, self._row, using=self.database)
 
@@ -57,6 +62,11 @@ class DeadLetter:
 
         An external handler in doubt runs past its key's window only if you vouch for `not_done`.
         """
+        if not self.replayable:
+            raise WrongStatus(
+                f"{self.id} is a late success, so its call has been made. Do what its failure's "
+                "message says, and discard it."
+            )
         using = self.database
         with db.transaction(using):
             if self.subscriber == SAGAS:
@@ -75,6 +85,8 @@ class DeadLetter:
             if self.subscriber == SAGAS:
                 self._require(outbox.revive(self._row, using=using))
                 outbox.delete([self._row], using=using)
+            elif not self.replayable:
+                self._require(late_successes.remove(self._row, using=using))
             else:
                 self._lock()
                 inboxes.discard(self.subscriber, self.key, using=using)
@@ -171,4 +183,21 @@ def _in_outbox(alias: str, after: int, limit: int) -> list[DeadLetter]:
     ]
 
 
-_BOXES = {"inbox": _in_inbox, "outbox": _in_outbox}
+def _late(alias: str, after: int, limit: int) -> list[DeadLetter]:
+    return [
+        DeadLetter(
+            id=f"{alias}:late:{number}",
+            database=alias,
+            subscriber=late.subscriber,
+            type=late.type,
+            key=late.key,
+            failure=Failure(late_successes.CODE, late.advice),
+            attempts=1,
+            received_at=created_at,
+            body=late.body,
+        )
+        for number, created_at, late in late_successes.after(after, limit=limit, using=alias)
+    ]
+
+
+_BOXES = {"inbox": _in_inbox, "outbox": _in_outbox, "late": _late}

@@ -8,7 +8,7 @@ from orchestrator.authoring import classes, handlers, participants, subscribers
 from orchestrator.authoring.values import is_name
 from orchestrator.errors import DefinitionError
 from orchestrator.messaging.context import MessageContext, MessageWork
-from orchestrator.messaging.handling import Handling
+from orchestrator.messaging.handling import EventContext, Handling
 from orchestrator.messaging.serving import Serving
 
 Work = TypeVar("Work", bound=MessageWork)
@@ -49,6 +49,10 @@ class Subscriber(_Service[Handling]):
             listed = isinstance(cls.sources, list | tuple) and all(map(is_name, cls.sources))
             classes.check_attributes(cls, sources=(listed, "a list of queues"))
             subscribers.register(cls)
+
+    @cached_property
+    def context(self) -> EventContext:
+        return EventContext(self._engine_work)
 
     @property
     def in_doubt(self) -> bool:

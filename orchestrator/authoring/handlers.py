@@ -1,7 +1,7 @@
 """What subscribers and participants share: a class of named methods with a database."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, TypedDict, TypeVar, get_type_hints
 
@@ -17,8 +17,8 @@ from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.declarations import Declaration, refuse_losses
 from orchestrator.authoring.names import first_line
 from orchestrator.authoring.planning import DEFAULT_KEY_WINDOW, DEFAULT_TIMEOUT
-from orchestrator.authoring.values import is_name
-from orchestrator.core.plan import Policy
+from orchestrator.authoring.values import Breaker, Limit, is_name
+from orchestrator.core.plan import Guard, Policy
 from orchestrator.core.retry import Retry
 from orchestrator.errors import DefinitionError
 
@@ -33,6 +33,8 @@ class CommandOptions(TypedDict, total=False):
 
 class HandlerOptions(CommandOptions, total=False):
     retry: Retry
+    breaker: Breaker
+    limits: Sequence[Limit]
 
 
 class Declared(Declaration):
@@ -73,7 +75,9 @@ def check_service(cls: Any, base: type, kind: type[Declared]) -> None:
     refuse_hiding(cls, base, [*declared, *companions])
 
 
-def policy_of(cls: Any, given: dict[str, Any], retry: Retry) -> Policy:
+def policy_of(
+    cls: Any, given: dict[str, Any], retry: Retry, guards: tuple[Guard, ...] = ()
+) -> Policy:
     external = given.get("external", False)
     return Policy(
         db=None if external else cls.db,
@@ -82,6 +86,7 @@ def policy_of(cls: Any, given: dict[str, Any], retry: Retry) -> Policy:
         retry=given.get("retry", retry),
         timeout=given.get("timeout", DEFAULT_TIMEOUT).total_seconds(),
         key_window=given.get("key_window", DEFAULT_KEY_WINDOW).total_seconds(),
+        guards=guards,
     )
 
 

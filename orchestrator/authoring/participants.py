@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar, Unpack, overload
+from typing import Any, TypeVar, Unpack, get_type_hints, overload
 
-from orchestrator.authoring import handlers
+from orchestrator.authoring import handlers, hints
 from orchestrator.authoring.classes import members
 from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.handlers import CommandOptions
@@ -54,6 +54,7 @@ class Service:
     result: Codec
     is_undo: bool = False
     takes_result: bool = False
+    answers: bool = False  # an undo that is declared to say whether it found an effect
 
 
 _classes: dict[str, Any] = {}
@@ -101,6 +102,7 @@ def _compile(cls: Any, declared: CommandMethod) -> list[Service]:
                 result=result,
                 is_undo=True,
                 takes_result=bool(given),
+                answers=bool in hints.alternatives(get_type_hints(undo).get("return")),
             )
         )
     return services

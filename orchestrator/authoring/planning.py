@@ -61,10 +61,10 @@ def plan_steps(saga: Any, steps: list[Step[Any]], fallbacks: dict[str, str]) -> 
 def limits_of(saga: Any, step: Step[Any]) -> dict[str, Limit]:
     """Those of the action and of the undo, by name."""
     name = f"{saga.name}.{step.name}"
-    return _named(name, step.options) | _named(f"{name}.undo", step.undo_options)
+    return named_limits(name, step.options) | named_limits(f"{name}.undo", step.undo_options)
 
 
-def _named(prefix: str, given: dict[str, Any]) -> dict[str, Limit]:
+def named_limits(prefix: str, given: dict[str, Any]) -> dict[str, Limit]:
     limits = enumerate(given.get("limits", ()))
     return {f"limit:{limit.name or f'{prefix}.{place}'}": limit for place, limit in limits}
 
@@ -91,14 +91,14 @@ def _plan_step(
         option: given[option] for option in ("queue", "timeout") if option in given
     }
     acts = step.action is not None
-    policy = _policy(given if acts else shared, retry, _guards(name, given) if acts else ())
+    policy = _policy(given if acts else shared, retry, guards_of(name, given) if acts else ())
     undo = None
     if step.undo_name:
         # An undo calls the same service as its action, unless it says that it does not.
         elsewhere = names_medium(undoing) and _medium(undoing) != _medium(given)
         inherited = shared if elsewhere else {**given, "retry": PERSISTENT, "batch": False}
         kept = {option: value for option, value in inherited.items() if option not in undoing}
-        guards = _guards(name, kept) + _guards(f"{name}.undo", undoing)
+        guards = guards_of(name, kept) + guards_of(f"{name}.undo", undoing)
         undo = _policy(inherited | undoing, PERSISTENT, guards)
     elif "child" in given and kind is Kind.COMPENSABLE:
         undo = Policy(queue=policy.queue)
@@ -152,10 +152,10 @@ def _policy(given: dict[str, Any], retry: Retry, guards: tuple[Guard, ...]) -> P
     )
 
 
-def _guards(prefix: str, given: dict[str, Any]) -> tuple[Guard, ...]:
+def guards_of(prefix: str, given: dict[str, Any]) -> tuple[Guard, ...]:
     guards = [
         Guard(name=name, rule=limit.rule, keyed=limit.key is not None)
-        for name, limit in _named(prefix, given).items()
+        for name, limit in named_limits(prefix, given).items()
     ]
     if breaker := given.get("breaker"):
         guards.append(Guard(name=f"breaker:{breaker.name}", rule=breaker.rule))

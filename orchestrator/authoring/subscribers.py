@@ -1,8 +1,8 @@
 """Declaring event handlers, and the subscribers that this process knows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeVar, Unpack, overload
 
 from orchestrator.authoring import events, handlers, hints
@@ -10,8 +10,9 @@ from orchestrator.authoring.classes import members
 from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.handlers import HandlerOptions
 from orchestrator.authoring.options import check_options
-from orchestrator.authoring.planning import PERSISTENT
-from orchestrator.core.plan import Policy
+from orchestrator.authoring.planning import PERSISTENT, guards_of, named_limits
+from orchestrator.authoring.values import Limit
+from orchestrator.core.plan import Guard, Policy
 from orchestrator.errors import DefinitionError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -57,6 +58,11 @@ class Route:
     on_refusal: Callable[..., Any] | None
     codec: Codec
     policy: Policy
+    limits: dict[str, Limit]
+
+    def lacks_keys(self, keys: Mapping[str, str]) -> bool:
+        """Whether a keyed limit's key has yet to be worked out."""
+        return any(guard.keyed and guard.name not in keys for guard in self.policy.guards)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +73,10 @@ class Subscription:
     queue: str
     sources: tuple[str, ...]
     routes: dict[str, Route]
+
+    @cached_property
+    def guarded(self) -> bool:
+        return any(route.policy.guards for route in self.routes.values())
 
 
 _classes: dict[str, Any] = {}
@@ -88,6 +98,14 @@ def known() -> dict[str, Subscription]:
     return {name: _compile(cls) for name, cls in sorted(_classes.items())}
 
 
+def guards() -> Iterator[tuple[Subscription, str, Guard]]:
+    """Each breaker and limit, with the name of the handler that it guards."""
+    for subscription in known().values():
+        for route in subscription.routes.values():
+            for guard in route.policy.guards:
+                yield subscription, route.handler.method.__name__, guard
+
+
 def _compile(cls: Any) -> Subscription:
     routes: dict[str, Route] = {}
     for handler in members(cls, Handler).values():
@@ -97,7 +115,8 @@ def _compile(cls: Any) -> Subscription:
             raise DefinitionError(f"{method.__qualname__} must annotate its event with its class.")
         if on_refusal := handler.companion_in(cls):
             handlers.hints_of(on_refusal, "event", "failure")
-        policy = handlers.policy_of(cls, handler.options, PERSISTENT)
+        given, prefix = handler.options, f"subscriber.{cls.name}.{method.__name__}"
+        policy = handlers.policy_of(cls, given, PERSISTENT, guards_of(prefix, given))
         for event in hints.alternatives(hint):
             try:
                 name = events.type_of(event)
@@ -108,7 +127,8 @@ def _compile(cls: Any) -> Subscription:
                     f"{cls.__name__} handles {name!r} twice. Merge the methods, or move one to a "
                     "subscriber of its own."
                 )
-            routes[name] = Route(handler, on_refusal, handlers.codec_for(event, method), policy)
+            codec = handlers.codec_for(event, method)
+            routes[name] = Route(handler, on_refusal, codec, policy, named_limits(prefix, given))
     if not routes:
         raise DefinitionError(f"{cls.__name__} handles no event. Decorate a method with @on.")
     return Subscription(

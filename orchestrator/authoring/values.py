@@ -75,7 +75,7 @@ class Poll:
 
 @dataclass(frozen=True)
 class Breaker:
-    """Opens after so many `failures` in a row, for every step that names it, on every worker.
+    """Opens after so many `failures` in a row, for all that name it, on every worker.
 
     After the `cooldown` it lets one attempt through, and closes if that gets an answer.
     """
@@ -98,7 +98,7 @@ class Breaker:
 class Limit:
     """At most `at_once` attempts running, and `rate` starting in any period `per`, on all workers.
 
-    With a `key`, each of its values has a limit of its own. Steps that give one `name` share it.
+    With a `key`, each of its values has a limit of its own. All that give one `name` share it.
     """
 
     at_once: int | None = None

@@ -79,7 +79,7 @@ def judge(tries: Tries, outcome: o.Outcome, retry: Retry, *, calls: bool, seed: 
     """`calls` says whether the code could have had an effect that no transaction takes back."""
     forgiven = tries.executions - tries.attempts
     counted, doubt, alone = not tries.probe or forgiven >= FORGIVEN_PROBES, calls, False
-    pause = None
+    pause: float | None = None
     match outcome:
         case o.Refused(error):
             return Setback(error)

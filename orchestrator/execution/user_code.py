@@ -1,16 +1,14 @@
 """Calling the methods of a saga class, and encoding what they return."""
 
-from collections.abc import Callable, Iterator
 from datetime import timedelta
-from inspect import isawaitable, iscoroutine, isroutine
 from itertools import islice
 from typing import Any
 
 from orchestrator.authoring import registry
 from orchestrator.authoring.codec import Codec, dump_untyped
+from orchestrator.authoring.evaluating import evaluate, limit_keys
 from orchestrator.authoring.later import Callback, Command, Later
 from orchestrator.authoring.names import checked_name
-from orchestrator.authoring.steps import Step
 from orchestrator.core import outcomes as o
 from orchestrator.core.state import Op, bounded
 from orchestrator.errors import DefinitionError, GiveUp, InvalidInput, Rejected
@@ -121,7 +119,7 @@ def check(attempt: Attempt) -> o.Done | o.Absent:
 def judge(attempt: Attempt) -> o.Done | o.Unmet:
     """Ask whether the signals that a wait has collected are enough."""
     until = attempt.code.step.options["until"]
-    enough = _evaluate("until", until, attempt.definition.saga(attempt), *attempt.arguments())
+    enough = evaluate("until", until, attempt.definition.saga(attempt), *attempt.arguments())
     return o.Done() if enough else o.Unmet()
 
 
@@ -137,7 +135,7 @@ def spawn(attempt: Attempt) -> o.Spawn:
 def prepare(attempt: Attempt) -> o.Planned:
     """Evaluate the step's options that are functions of the saga."""
     saga, given = attempt.definition.saga(attempt), attempt.code.step.options
-    if "when" in given and not _evaluate("when", given["when"], saga):
+    if "when" in given and not evaluate("when", given["when"], saga):
         return o.Planned(skip=True)
     items, locks = None, []
     if "for_each" in given:
@@ -149,37 +147,13 @@ def prepare(attempt: Attempt) -> o.Planned:
         named = given["locks"].resources(saga)
         named = [named] if isinstance(named, str) else named
         locks = _at_most(MAX_LOCKS, named, "too_many_locks", "Locks")
-    limits = attempt.code.limits.items()
-    keys = {name: _evaluate("key", limit.key, saga) for name, limit in limits if limit.key}
-    try:
-        limit_keys = {name: checked_name(str(k), what="A limit's key") for name, k in keys.items()}
-    except InvalidInput as error:
-        raise Rejected("invalid_limit_key", str(error)) from None
+    keys = limit_keys(attempt.code.limits, saga)
     try:
         resources = {checked_name(name, what="A lock's name") for name in locks}
     except InvalidInput as error:
         raise Rejected("invalid_lock", str(error)) from None
     until = _moment(attempt, given["lasts"](saga)) if callable(given.get("lasts")) else None
-    return o.Planned(
-        items=items, locks=tuple(sorted(resources)), until=until, limit_keys=limit_keys
-    )
-
-
-def _evaluate(option: str, function: Callable[..., object], *arguments: object) -> object:
-    """For an option that would take any value, even one that was never worked out."""
-    value = function(*arguments)
-    if iscoroutine(value):
-        value.close()
-    if isinstance(value, Step):
-        raise DefinitionError(
-            f"{option}= gave the step {value.name!r}. Use self.result(...) on it."
-        )
-    if isawaitable(value) or isroutine(value) or isinstance(value, Iterator):
-        raise DefinitionError(
-            f"{option}= gave a {type(value).__name__}. It must work out its answer itself, and "
-            "cannot await."
-        )
-    return value
+    return o.Planned(items=items, locks=tuple(sorted(resources)), until=until, limit_keys=keys)
 
 
 def _moment(attempt: Attempt, when: object) -> float:

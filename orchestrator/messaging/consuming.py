@@ -2,7 +2,8 @@
 
 import logging
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from hashlib import sha256
 
@@ -12,12 +13,12 @@ from orchestrator.authoring import subscribers
 from orchestrator.authoring.names import storable
 from orchestrator.authoring.subscribers import Subscription
 from orchestrator.conf import options
-from orchestrator.core import handling
 from orchestrator.core import outcomes as o
+from orchestrator.core import tries as rules
 from orchestrator.core.state import Failure
-from orchestrator.messaging import relay
-from orchestrator.messaging.handling import ENVELOPE, UNREADABLE, Handling
-from orchestrator.running import failures
+from orchestrator.messaging import admission, lateness, relay
+from orchestrator.messaging.handling import ENVELOPE, UNREADABLE, Handling, prepares
+from orchestrator.running import barrier, failures
 from orchestrator.running.crew import CLAIMING_SECONDS, RECORDING_PATIENCE, Crew
 from orchestrator.running.leases import Renewal, new_holder
 from orchestrator.store import db, inboxes, records
@@ -28,6 +29,7 @@ logger = logging.getLogger("orchestrator")
 
 # During a deploy, another worker may have the handler that this one lacks.
 _UNKNOWN_TYPE_PATIENCE = timedelta(minutes=10)
+_GATES_OUT_OF_REACH = 1.0  # seconds until it tries them again
 _MALFORMED = ""  # the type of what is no CloudEvent
 
 Finished = list[tuple[Handling, o.Outcome]]
@@ -85,7 +87,12 @@ class Consumer:
         self._crew = Crew[Handling](on_late=self._finish_late)
         self._claims_end_at = time.monotonic() + CLAIMING_SECONDS
 
-    def run(self) -> None:
+    def run(self, *, called: bool = False) -> None:
+        if called:
+            # Even with no guards: a deploy may have removed those that held its events.
+            with _despite_outage():
+                admission.wake_gates(admission.home_of(self._subscription))
+                admission.answer_calls(self._subscription)
         self._turn([], patience=0)
         renewal = Renewal()
         while self._crew.unrecorded():
@@ -98,6 +105,7 @@ class Consumer:
         running = self._crew.unrecorded()
         handed_back = any(isinstance(outcome, o.Unreached) for _, outcome in finished)
         claiming = not (running or handed_back) and time.monotonic() < self._claims_end_at
+        self.tend_gates(finished, running)
         claimed, more = db.patiently(
             lambda: self.commit_turn(finished, running, claiming=claiming), seconds=patience
         )
@@ -105,6 +113,14 @@ class Consumer:
         if more:
             with suppress(sender.Unreachable):  # the sweep rings too
                 ring(self._subscription)
+
+    def tend_gates(self, finished: Finished, running: list[Handling]) -> None:
+        """Places that an outage keeps it from giving up are freed when their leases end."""
+        if (subscription := self._subscription).guarded and (finished or running):
+            with _despite_outage():
+                admission.leave(subscription, [(w.row, w.health(end)) for w, end in finished])
+                admission.renew(subscription, [work.row for work in running])
+                admission.answer_calls(subscription)
 
     def commit_turn(
         self, finished: Finished, running: list[Handling], *, claiming: bool
@@ -141,18 +157,40 @@ class Consumer:
                 updates += self._concluded(row, o.Lost())
             else:
                 ready.append(row)
-        chosen = self._choose(ready)
-        more = len(due) >= limit or len(chosen) < len(due)
-        claimed, holder = [], new_holder()
+        chosen, holder, probes = self._choose(ready), new_holder(), set[int]()
+        waiting: list[inboxes.Update] = []
+        if subscription.guarded:
+            chosen, probes, waiting = self._admit(ready, chosen, holder)
+        more = len(due) >= limit or len(chosen) + len(waiting) < len(due)
         calls = any(subscription.routes[row.type].policy.external for row in chosen)
-        now = db.now(self._using) if calls else 0.0
+        now, claimed = db.now(self._using) if calls else 0.0, []
         for row in chosen:
-            tries = handling.begin(row.tries, shared=len(chosen) > 1, now=now)
+            tries = rules.begin(row.tries, now=now, shared=len(chosen) > 1, probe=row.id in probes)
+            tries = replace(tries, held_since=0.0)
             updates.append(_leased(replace(row, tries=tries), holder, lease))
             row = replace(row, tries=tries, holder=holder)
             claimed.append(Handling(subscription, subscription.routes[row.type], row))
-        inboxes.update(updates, using=self._using)
+        inboxes.update(updates + waiting, using=self._using)
         return claimed, more
+
+    def _admit(
+        self, ready: list[inboxes.Row], chosen: list[inboxes.Row], holder: str
+    ) -> tuple[list[inboxes.Row], set[int], list[inboxes.Update]]:
+        """The chosen that may run, the ids of the probes among them, and those that must wait."""
+        guarded = [row for row in ready if admission.rules_for(self._subscription, row)]
+        if not guarded:
+            return chosen, set(), []
+        try:
+            found = admission.admit(self._subscription, guarded, {r.id for r in chosen}, holder)
+            waiting = [inboxes.Update(row.id, row.holder, "held", row.tries) for row in found.held]
+        except db.OUTAGES:
+            if admission.home_of(self._subscription) == self._using:
+                raise
+            db.drop_broken_connections()
+            found, pause = admission.Admission(), _GATES_OUT_OF_REACH
+            waiting = [inboxes.Update(r.id, r.holder, "ready", r.tries, pause) for r in guarded]
+        barred = {update.id for update in waiting}
+        return [row for row in chosen if row.id not in barred], found.probes, waiting
 
     def _choose(self, ready: list[inboxes.Row]) -> list[inboxes.Row]:
         """One that was lost in a batch runs by itself, so that a crash is surely its fault."""
@@ -165,18 +203,24 @@ class Consumer:
 
     def _concluded(self, row: inboxes.Row, outcome: o.Outcome) -> list[inboxes.Update]:
         route = self._subscription.routes[row.type]
-        tries, pause = handling.conclude(row.tries, outcome, route.policy, seed=row.record)
-        if isinstance(outcome, o.Unreached):
+        if isinstance(outcome, o.Unreached | o.Planned):
+            tries = rules.hand_back(row.tries)
+            if isinstance(outcome, o.Planned):
+                tries = replace(tries, limit_keys=outcome.limit_keys)
             return [inboxes.Update(row.id, row.holder, "ready", tries)]  # it keeps its place
-        if pause is not None:
-            return [inboxes.Update(row.id, row.holder, "ready", tries, pause)]
+        handled = row.tries.spent is None  # or else its @failed method ran, with its own budget
+        calls = route.policy.external and handled and not prepares(route, row.tries)
+        setback = rules.judge(row.tries, outcome, route.policy.retry, calls=calls, seed=row.record)
+        tries = rules.after(row.tries, setback)
+        if setback.pause is not None:
+            return [inboxes.Update(row.id, row.holder, "ready", tries, setback.pause)]
         if records.read(row.record, using=self._using):
             self._remove([row])  # its last attempt committed unheard
             return []
-        if route.handler.takes_any_failure and (fresh := handling.hand_over(tries, outcome)):
-            return [inboxes.Update(row.id, row.holder, "ready", fresh, 0.0)]
-        assert tries.error is not None
-        return [self._parked(replace(row, tries=tries), tries.error)]
+        if route.handler.takes_any_failure and handled and not isinstance(outcome, o.Refused):
+            tries = replace(tries, attempts=0, spent=setback.error)
+            return [inboxes.Update(row.id, row.holder, "ready", tries, 0.0)]
+        return [self._parked(replace(row, tries=tries), setback.error)]
 
     def _parked(self, row: inboxes.Row, error: Failure) -> inboxes.Update:
         logger.error(
@@ -186,8 +230,16 @@ class Consumer:
         return inboxes.Update(row.id, row.holder, "dead", replace(row.tries, error=error))
 
     def _remove(self, rows: list[inboxes.Row]) -> None:
-        inboxes.remove([row.id for row in rows], using=self._using)
+        removed = inboxes.remove([row.id for row in rows], using=self._using)
+        for row in rows:
+            if (tries := removed.get(row.id)) and self._overtook_failure(row, tries):
+                lateness.of_handler(row, lateness.DURING_FAILURE, using=self._using)
         inboxes.advance(self._subscription.name, {row.key for row in rows}, using=self._using)
+
+    def _overtook_failure(self, row: inboxes.Row, tries: inboxes.HandlerTries) -> bool:
+        """Whether a call's success was recorded after its @failed method had begun."""
+        begun = tries.doubt and tries.spent is not None and tries.attempts > 0
+        return begun and records.read(row.record, using=self._using) == barrier.stored(o.Done())
 
     def _finish_late(self, work: Handling, outcome: o.Outcome) -> None:
         """An attempt that was given up as timed out has committed after all."""
@@ -195,6 +247,16 @@ class Consumer:
             with suppress(*db.OUTAGES), db.transaction(self._using):
                 inboxes.serialize(work.owner, using=self._using)
                 self._remove([work.row])
+
+
+@contextmanager
+def _despite_outage() -> Iterator[None]:
+    """The gates' database must not hold up an inbox in another."""
+    try:
+        yield
+    except db.OUTAGES as error:
+        db.drop_broken_connections()
+        logger.warning("The database of the breakers and limits is out of reach: %s", error)
 
 
 def _leased(row: inboxes.Row, holder: str, lease: float) -> inboxes.Update:

@@ -1,35 +1,37 @@
 """A participant's side: carry out a command behind the barrier, and reply.
 
-It keeps no outbox. A saga repeats its command until it hears, and a repeat is answered from the
-idempotency record.
+A saga repeats its command until it hears, and a repeat is answered from the idempotency record.
+So only a success that may come too late for that goes through the outbox.
 """
 
-import logging
+import time
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from msgspec import Raw
-
 from orchestrator.authoring import participants
 from orchestrator.authoring.participants import Service
+from orchestrator.conf import options
 from orchestrator.core import outcomes as o
-from orchestrator.core.attempts import EXPIRED
+from orchestrator.core import tries as rules
 from orchestrator.core.state import Failure
-from orchestrator.errors import Rejected, TryAgain
-from orchestrator.messaging import publishing, relay
+from orchestrator.errors import Rejected
+from orchestrator.messaging import lateness, publishing
 from orchestrator.messaging.context import MessageWork
 from orchestrator.messaging.handling import UNREADABLE
+from orchestrator.messaging.replying import reply as reply
+from orchestrator.messaging.replying import reply_until_heard
 from orchestrator.running import barrier, failures
-from orchestrator.running.crew import Crew
+from orchestrator.running.crew import RECORDING_PATIENCE, Crew
 from orchestrator.running.leases import Renewal
-from orchestrator.store import calls, db, deliveries, ids, records
+from orchestrator.store import calls, db, records
+from orchestrator.store.late_successes import LateSuccess
 from orchestrator.store.transactions import Series
-from orchestrator.transport import sender, wire
-
-logger = logging.getLogger("orchestrator")
+from orchestrator.transport import wire
 
 _UNKNOWN = o.GaveUp(Failure("in_doubt", "an earlier attempt may have had its effect"))
+_SETTLING = Failure("try_again", "the action is in doubt, and its call may yet land")
+_FOUND_NOTHING, _CANNOT_SAY = o.Done("false"), o.Done("null")
 
 
 def serve(command: wire.Command) -> None:
@@ -91,7 +93,9 @@ class Serving(MessageWork):
             return self._unless_in_doubt(recorded, key)
         if operation == "check":
             if self._in_doubt(key):
-                return _UNKNOWN
+                # The key stays open, since only another call under it can clear the doubt.
+                calls.note_check(key, using=self.using)
+                return self._unless_in_doubt(own.recorded() or _UNKNOWN, key)
             return self._unless_in_doubt(own.seal(o.Absent()), key)
         result = None
         if self.service.is_undo:
@@ -101,10 +105,12 @@ class Serving(MessageWork):
                 result = self.service.result.load(action.value)
             elif not self._in_doubt(action_key):
                 return o.Absent()
+            elif not self.service.answers and (wait := self._left_to_settle(action_key)) > 0:
+                return o.NotYet(_SETTLING, wait)  # it runs only once, so it must not look too soon
         if self.policy.external:
             return self._call_out(own, result)
         try:
-            return own.commit_or_refuse(partial(self._act, result))
+            return own.commit_or_refuse(partial(self._act_in_transaction, result))
         except Exception:
             # The copy of a slow command may fail on the very rows that the first has committed.
             if recorded := own.recorded():
@@ -117,12 +123,15 @@ class Serving(MessageWork):
     def _unless_in_doubt(self, recorded: o.Outcome, key: str) -> o.Outcome:
         return _UNKNOWN if isinstance(recorded, o.Absent) and self._in_doubt(key) else recorded
 
+    def _left_to_settle(self, key: str) -> float:
+        return options().settle.total_seconds() - calls.seconds_since(key, using=self.using)
+
     def _call_out(self, own: barrier.Barrier, result: object) -> o.Outcome:
         """The call is noted before it is made, since no record can commit together with it."""
-        key, using, origin = self.idempotency_key, self.using, self.envelope.replyto
+        key, using = self.idempotency_key, self.using
         if self._in_doubt(key) and self._key_has_expired():
-            return o.GaveUp(EXPIRED)
-        if not calls.begin(key, origin, using=using):
+            return o.GaveUp(rules.EXPIRED)
+        if not calls.begin(key, self.envelope.replyto, using=using):
             return o.Unreached()  # a copy of this command is being carried out, and will reply
         # An undo seals the record and then looks for calls, so one of the two sees the other.
         if recorded := own.recorded():
@@ -131,39 +140,66 @@ class Serving(MessageWork):
         self.calling = own.began = True
         try:
             with publishing.holding(self):
-                done = self._act(result)
-        except Rejected as refusal:
-            refused = o.Refused(failures.refusal(refusal))
-            with db.transaction(using):
-                if calls.end(key, harmless=True, using=using):
-                    return o.GaveUp(refused.error)
-                records.overwrite(key, *barrier.stored(refused), origin, using=using)
-            return refused
+                outcome = own.through_outages(partial(self._act, result))
         except BaseException as error:
-            calls.end(key, harmless=isinstance(error, TryAgain), using=using)
-            raise
+            db.drop_broken_connections()
+            outcome = failures.outcome_of(error)
         finally:
             self.calling = False
-        # An undo that found nothing is sent once more, and must then look again.
-        looks_again = self.service.is_undo and done.value == "false"
+        if isinstance(outcome, o.Done):
+            record = partial(self._record_success, own, outcome)
+            return db.patiently(record, seconds=RECORDING_PATIENCE)
+        return self._record_setback(own, outcome)
+
+    def _record_success(self, own: barrier.Barrier, done: o.Done) -> o.Outcome:
+        key, using, origin = self.idempotency_key, self.using, self.envelope.replyto
+        found_nothing = self.service.is_undo and done == _FOUND_NOTHING
         with db.transaction(using):
-            calls.end(key, harmless=looks_again, using=using)
-            if not looks_again:
-                if records.overwrite(key, *barrier.stored(done), origin, using=using):
-                    self._reply_until_heard(done)
+            if calls.end(key, harmless=found_nothing, using=using) and found_nothing:
+                done = _CANNOT_SAY  # an earlier call may have reversed it, and so left nothing
+            sealed = records.overwrite(key, *barrier.stored(done), origin, using=using)
+            if not found_nothing and (
+                sealed or self._is_overdue() or calls.was_checked(key, using=using)
+            ):
+                reply_until_heard(self.envelope, done, using=using)
+            if not (found_nothing and done == _FOUND_NOTHING):
                 publishing.enqueue(self.outgoing, using=using)
-        return done
+        # A call that overlapped this one may have recorded more than that it found nothing.
+        return (own.recorded() or done) if found_nothing else done
+
+    def _record_setback(self, own: barrier.Barrier, outcome: o.Outcome) -> o.Outcome:
+        key, using, command = self.idempotency_key, self.using, self.envelope
+        setback = rules.judge(rules.Tries(), outcome, self.policy.retry, calls=True, seed=key)
+        with db.transaction(using):
+            doubts = calls.end(key, harmless=not setback.doubt, using=using)
+            if isinstance(outcome, o.Refused):
+                if doubts:
+                    return o.GaveUp(outcome.error)
+                records.overwrite(key, *barrier.stored(outcome), command.replyto, using=using)
+            elif isinstance(outcome, o.Unstorable) and (
+                own.recorded() == o.Absent() or calls.was_checked(key, using=using)
+            ):
+                body, advice = db.as_json(command), lateness.UNREPORTABLE
+                late = LateSuccess(key, self.owner, command.key, command.type, body, advice)
+                lateness.report(late, using)
+        return outcome
 
     def _key_has_expired(self) -> bool:
         now, command = db.now(self.using), self.envelope
-        return self.policy.outlived((command.timestamp or now) - (command.keyage or 0), now)
+        first_sent = (command.timestamp or now) - (command.keyage or 0)
+        return rules.key_expired(rules.Tries(doubt=True, key_used_at=first_sent), self.policy, now)
 
-    def _reply_until_heard(self, done: o.Done) -> None:
-        """Its undo has come and gone, so the saga will not ask again."""
-        reply, command = _reply_to(self.envelope, done), self.envelope
-        assert reply is not None
-        deliveries.add_reply(command.replyto, reply.id, db.as_json(reply), using=self.using)
-        relay.after_commit(self.using)
+    def _is_overdue(self) -> bool:
+        """Whether its saga may have stopped waiting. A clock that is ahead only costs a message."""
+        waited = time.time() - (self.envelope.timestamp or time.time())
+        ran = self.policy.timeout - self.time_left.total_seconds()
+        return not self.time_left or max(waited, ran) > options().resend_after.total_seconds()
+
+    def _act_in_transaction(self, result: object) -> o.Done:
+        done = self._act(result)
+        if self._is_overdue():
+            reply_until_heard(self.envelope, done, using=self.using)
+        return done
 
     def _act(self, result: object) -> o.Done:
         service = self.service
@@ -181,38 +217,3 @@ class Serving(MessageWork):
             return o.Done(service.result.dump(value, what=f"The result of {self.method!r}"))
         except Exception as error:
             raise failures.UnstorableResult(error) from None
-
-
-def reply(command: wire.Command, outcome: o.Outcome) -> None:
-    try:
-        if (message := _reply_to(command, outcome)) is not None:
-            sender.post(wire.REPLY_TASK, command.replyto, db.as_json(message))
-    except sender.Unreachable as error:
-        logger.warning("The reply to %s waits for its next copy: %s", command.id, error)
-
-
-def _reply_to(command: wire.Command, outcome: o.Outcome) -> wire.Reply | None:
-    data: object
-    match outcome:
-        case o.Done(value):
-            answer, data = "done", Raw(value or "null")
-        case o.Absent():
-            answer, data = "absent", None
-        case o.Refused(error):
-            answer, data = "refused", wire.Problem(error.code, error.message, None, error.restart)
-        case o.NotYet(error, after):
-            answer, data = "try_again", wire.Problem(error.code, error.message, after)
-        case o.GaveUp(error) | o.Unstorable(error):
-            answer, data = "gave_up", wire.Problem(error.code, error.message)
-        case o.Errored(error):
-            answer, data = "error", wire.Problem(error.code, error.message)
-        case _:
-            return None  # an outage, or a copy's turn: the saga repeats its command
-    return wire.Reply(
-        specversion="1.0",
-        id=str(ids.new_id()),
-        source=f"/queues/{command.participant}",
-        type=wire.REPLY_PREFIX + answer,
-        replytoken=command.replytoken,
-        data=Raw(db.as_json(data)),
-    )

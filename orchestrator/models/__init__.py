@@ -5,9 +5,9 @@ a lookup to every insert, and would make a notice to a saga wait for that saga's
 """
 
 from orchestrator.models import pages
-from orchestrator.models.gates import Gate
+from orchestrator.models.gates import Gate, GateTicket
 from orchestrator.models.locks import ChildLock, LockRequest, LockWait, SemanticLock
-from orchestrator.models.messages import Delivery, InboxMessage, Stream, Subscription
+from orchestrator.models.messages import Delivery, InboxMessage, LateSuccess, Stream, Subscription
 from orchestrator.models.operations import Incident, Pause, Statistic, Tally
 from orchestrator.models.sagas import HistoryEntry, Notice, Payload, SagaRun, StepRun, Sweep
 from orchestrator.models.services import Fence, IdempotencyRecord, OutboxMessage
@@ -17,10 +17,12 @@ __all__ = [
     "Delivery",
     "Fence",
     "Gate",
+    "GateTicket",
     "HistoryEntry",
     "IdempotencyRecord",
     "InboxMessage",
     "Incident",
+    "LateSuccess",
     "LockRequest",
     "LockWait",
     "Notice",

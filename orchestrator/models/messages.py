@@ -70,7 +70,7 @@ class InboxMessage(models.Model):
     key = models.TextField(db_collation="C")
     type = models.TextField()
     body = models.TextField()
-    status = models.TextField()  # behind, ready, running or dead
+    status = models.TextField()  # behind, ready, held, running or dead
     holder = models.TextField(db_default="")
     tries = models.TextField(db_default="{}")
     received_at = models.DateTimeField()
@@ -91,6 +91,26 @@ class InboxMessage(models.Model):
                 fields=["subscriber", "key"], name="inbox_one_head", condition=~Q(status="behind")
             )
         ]
+
+    def __str__(self) -> str:
+        return f"{self.type} for {self.subscriber}"
+
+
+class LateSuccess(models.Model):
+    """A dead letter about an external call that succeeded after it had been given up."""
+
+    id = models.BigAutoField(primary_key=True)
+    record = models.TextField(unique=True, db_collation="C")  # the call's idempotency key
+    subscriber = models.TextField(db_collation="C")  # or the participant
+    key = models.TextField(db_collation="C")
+    type = models.TextField()
+    body = models.TextField()
+    advice = models.TextField()
+    created_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "orchestrator_late_success"
+        default_permissions = ()
 
     def __str__(self) -> str:
         return f"{self.type} for {self.subscriber}"

@@ -133,8 +133,8 @@ def _protection() -> Iterator[Metric]:
         "breaker state",
         {(b.name, state): b.state == state for b in breakers for state in _BREAKER_STATES},
     )
-    held = {breaker.name: breaker.held for breaker in breakers}
-    yield _gauge("breaker_held", "Steps that the breaker holds back.", "breaker", held)
+    held = {breaker.name: breaker.held + breaker.events_held for breaker in breakers}
+    yield _gauge("breaker_held", "Steps and events that the breaker holds back.", "breaker", held)
     yield _gauge("locks_held", "Locks that sagas hold.", "", {(): locks.held})
     yield _gauge("lock_waiters", "Steps that wait for locks.", "", {(): locks.waiting})
     yield _gauge("lock_wait_seconds", "The longest wait for a lock now.", "", {(): locks.longest})

@@ -69,6 +69,13 @@ def next_message(*, using: str) -> float | None:
     return db.value(f"SELECT {_IN.format(first)}", using=using)  # type: ignore[no-any-return]
 
 
+def next_call() -> float | None:
+    """Seconds until time makes room at a gate that holds an event."""
+    first = """(SELECT min(wake_at) FROM orchestrator_gate WHERE name IN (
+        SELECT gate FROM orchestrator_gate_ticket WHERE status = 'held'))"""
+    return db.value(f"SELECT {_IN.format(first)}")  # type: ignore[no-any-return]
+
+
 def next_times(shapes: Collection[int]) -> tuple[float | None, float | None]:
     """Seconds until the next backoff ends, and until the next timer or poll."""
     steps = f"SELECT min(due_at) FROM orchestrator_step WHERE {_KNOWN} AND status = 'ready'"

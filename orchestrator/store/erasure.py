@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from django.db import transaction
 
 from orchestrator.core.state import Failure
-from orchestrator.store import db, inboxes
+from orchestrator.store import db, inboxes, late_successes
 
 
 def messages_on_their_way(key: str, *, using: str) -> bool:
@@ -15,7 +15,7 @@ def messages_on_their_way(key: str, *, using: str) -> bool:
             OR EXISTS (SELECT FROM orchestrator_outbox WHERE key = %(key)s AND error = '')
             OR EXISTS (
                 SELECT FROM orchestrator_inbox
-                WHERE key = %(key)s AND status IN ('ready', 'running'))
+                WHERE key = %(key)s AND status IN ('ready', 'held', 'running'))
     """
     return bool(db.value(sql, {"key": key}, using=using))
 
@@ -42,6 +42,7 @@ def erase(key: str, saga_ids: Sequence[str], *, dry_run: bool, using: str) -> Co
             params,
             using=using,
         )
+        letters += late_successes.erase(key, using=using)
         sql = "SELECT subscriber FROM orchestrator_inbox WHERE key = %(key)s AND status = 'dead'"
         for (subscriber,) in sorted(db.fetch(sql, params, using=using)):
             inboxes.serialize(subscriber, using=using)

@@ -1,9 +1,11 @@
 """The state of breakers and limits. A gate with nothing to remember has no row."""
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import msgspec
 
+from orchestrator.conf import options
 from orchestrator.core.gates import Gate
 from orchestrator.store import db
 
@@ -11,6 +13,26 @@ _GATE = msgspec.json.Decoder(Gate)
 _LOCK_SPACE = int.from_bytes(b"gate")
 # However many keys a limit has, a transaction then takes only so many of Postgres's lock slots.
 _LOCK_SLOTS = 64
+
+# A handler ranks with a step of the default priority.
+_HELD_HANDLERS = """
+    SELECT name, queue, subscriber, '', '', 0 AS rank, due_at FROM orchestrator_gate_ticket
+    WHERE status = 'held' AND gate = %(name)s ORDER BY due_at LIMIT %(limit)s
+"""
+_HELD_STEPS = """
+    SELECT saga_id || ' ' || job, queue, '', saga_id::text, job, rank, due_at FROM orchestrator_step
+    WHERE status = 'held' AND holder = %(name)s ORDER BY rank, due_at LIMIT %(limit)s
+"""
+
+
+class Waiter(NamedTuple):
+    """A subscriber's event, or else a saga's job."""
+
+    ticket: str
+    queue: str
+    subscriber: str
+    saga_id: str
+    job: str
 
 
 def lock(names: Collection[str]) -> tuple[dict[str, Gate], float]:
@@ -63,13 +85,12 @@ def save(changed: Mapping[str, tuple[str, float | None]], *, remove: Collection[
         )
 
 
-def held_at(name: str, *, limit: int) -> list[tuple[str, str, str]]:
-    """(saga id, job id, queue) from the front of a gate's queue."""
-    return db.fetch(
-        "SELECT saga_id::text, job, queue FROM orchestrator_step "
-        "WHERE status = 'held' AND holder = %(name)s ORDER BY rank, due_at LIMIT %(limit)s",
-        {"name": name, "limit": limit},
-    )
+def held_at(name: str, *, limit: int) -> list[Waiter]:
+    """From the front of a gate's queue."""
+    sql = _HELD_HANDLERS
+    if options().coordinates:
+        sql = f"({sql}) UNION ALL ({_HELD_STEPS}) ORDER BY rank, due_at LIMIT %(limit)s"
+    return [Waiter(*row[:5]) for row in db.fetch(sql, {"name": name, "limit": limit})]
 
 
 def due(*, limit: int) -> list[str]:

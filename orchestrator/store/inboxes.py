@@ -7,12 +7,21 @@ import msgspec
 from msgspec import Struct
 
 from orchestrator.conf import options
-from orchestrator.core.handling import Tries
+from orchestrator.core.state import Failure
+from orchestrator.core.tries import Tries
 from orchestrator.store import db
 
 _LOCK_SPACE = int.from_bytes(b"inbx")
-_TRIES = msgspec.json.Decoder(Tries)
 _COLUMNS = "id, record, subscriber, key, type, body, status, holder, received_at, tries"
+
+
+class HandlerTries(Tries, frozen=True, kw_only=True):
+    spent: Failure | None = None  # why the handler gave up, if its @failed method is to run
+    limit_keys: dict[str, str] = {}
+    held_since: float = 0.0  # its place in a gate's queue, until it has been let through
+
+
+_TRIES = msgspec.json.Decoder(HandlerTries)
 
 
 class Row(Struct):
@@ -25,7 +34,7 @@ class Row(Struct):
     status: str
     holder: str
     received_at: datetime
-    tries: Tries
+    tries: HandlerTries
 
 
 class Update(Struct):
@@ -34,7 +43,7 @@ class Update(Struct):
     id: int
     held_by: str
     status: str
-    tries: Tries
+    tries: HandlerTries
     due_in: float | None = None
     holder: str = ""
 
@@ -129,7 +138,7 @@ def update(updates: Sequence[Update], *, using: str) -> None:
         db.run(
             """
             UPDATE orchestrator_inbox i SET status = u.status, holder = u.holder, tries = u.tries,
-                due_at = CASE WHEN u.status <> 'dead' THEN
+                due_at = CASE WHEN u.status IN ('ready', 'running') THEN
                     coalesce(statement_timestamp() + u.due_in * interval '1s', i.received_at) END
             FROM json_to_recordset(%(updates)s::json) AS u(
                 id bigint, held_by text, status text, tries text, due_in float8, holder text)
@@ -140,10 +149,23 @@ def update(updates: Sequence[Update], *, using: str) -> None:
         )
 
 
-def remove(ids: Collection[int], *, using: str) -> None:
-    if ids:
-        sql = "DELETE FROM orchestrator_inbox WHERE id = ANY(%(ids)s::bigint[])"
-        db.run(sql, {"ids": db.array(ids)}, using=using)
+def release(records: Collection[str], *, using: str) -> None:
+    """Those that a gate holds become due, ahead of whatever came after them."""
+    db.run(
+        "UPDATE orchestrator_inbox SET status = 'ready', due_at = received_at "
+        "WHERE record = ANY(%(records)s) AND status = 'held'",
+        {"records": list(records)},
+        using=using,
+    )
+
+
+def remove(ids: Collection[int], *, using: str) -> dict[int, HandlerTries]:
+    """Returns the tries that each had."""
+    if not ids:
+        return {}
+    sql = "DELETE FROM orchestrator_inbox WHERE id = ANY(%(ids)s::bigint[]) RETURNING id, tries"
+    rows = db.fetch(sql, {"ids": db.array(ids)}, using=using)
+    return {row: _TRIES.decode(tries) for row, tries in rows}
 
 
 def discard(subscriber: str, key: str, *, whole_line: bool = False, using: str) -> int:
@@ -183,7 +205,11 @@ def dead(*, after: int = 0, limit: int, using: str) -> list[Row]:
 
 
 def count_dead(*, using: str) -> int:
-    sql = "SELECT count(*) FROM orchestrator_inbox WHERE status = 'dead'"
+    """Late successes included."""
+    sql = """
+        SELECT (SELECT count(*) FROM orchestrator_inbox WHERE status = 'dead')
+            + (SELECT count(*) FROM orchestrator_late_success)
+    """
     return int(db.value(sql, using=using))
 
 

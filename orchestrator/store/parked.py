@@ -1,4 +1,4 @@
-"""A database's dead letters, from its inbox and its outbox, without their bodies."""
+"""A database's dead letters, of every kind, without their bodies."""
 
 from datetime import datetime
 
@@ -11,6 +11,8 @@ _PARKED = """
     UNION ALL
     SELECT 'outbox', id, %(sagas)s, key, created_at, 'undeliverable'
     FROM orchestrator_outbox WHERE error <> ''
+    UNION ALL
+    SELECT 'late', id, subscriber, key, created_at, 'late_success' FROM orchestrator_late_success
 """
 
 

@@ -9,13 +9,14 @@ from uuid import UUID
 from orchestrator.authoring import subscribers
 from orchestrator.conf import options
 from orchestrator.execution import handover
-from orchestrator.messaging import announcing, consuming, relay
+from orchestrator.messaging import admission, announcing, consuming, relay
 from orchestrator.store import (
     db,
     deliveries,
     homes,
     inboxes,
     incidents,
+    late_successes,
     outbox,
     records,
     subscriptions,
@@ -46,6 +47,8 @@ def move_messages(using: str, *, dry_run: bool = False) -> Counter[str]:
             consuming.ring(here[name])
     except sender.Unreachable:
         found["unreachable_broker"] = 1
+    if any(admission.home_of(each) == using for each in subscribers.known().values()):
+        found["expired_leases"] = admission.recover(using)
     return found
 
 
@@ -76,9 +79,11 @@ def _follow_moved_subscribers(waiting: set[tuple[str, str]], using: str) -> None
 
 def _dead_letters(using: str) -> list[incidents.Message]:
     events = inboxes.dead_in_brief(limit=LIMIT, using=using)
+    late = late_successes.after(0, limit=LIMIT, using=using)
     others = outbox.dead(0, limit=LIMIT, using=using)
     return [
         *((f"{using}:inbox:{row[0]}", *row[1:], 0) for row in events),
+        *((f"{using}:late:{n}", x.subscriber, x.type, late_successes.CODE, 0) for n, _, x in late),
         *((f"{using}:outbox:{row[0]}", "outbox", "", "undeliverable", 0) for row in others),
     ]
 
@@ -94,8 +99,8 @@ def _undelivered(sent: list[tuple[str, str, int, float]], using: str) -> list[in
 
 def answer(message: wire.Upkeep) -> None:
     match message:
-        case wire.Consume(name) if name in subscribers.known():
-            consuming.Consumer(subscribers.known()[name]).run()
+        case wire.Consume(name, called) if name in subscribers.known():
+            consuming.Consumer(subscribers.known()[name]).run(called=called)
         case wire.Acknowledge(receipt):
             relay.take_receipt(receipt)
         case wire.Subscribe():

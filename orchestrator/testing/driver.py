@@ -181,6 +181,7 @@ class Driver:
         if self.between():
             self._sweep(self._databases)
         self._deliver()
+        self._inboxes |= tasks.release_events(self._messaging)
         due = self._due()
         alone = len(due) + len(self._claimed) == 1 and not self.side_by_side
         # A flow only takes note of events, so it is no branch to put in order or to keep waiting.
@@ -265,6 +266,7 @@ class Driver:
     def _next_times(self) -> tuple[float | None, float | None]:
         """In seconds from now: the end of the next backoff, and the next timer."""
         pauses = [agenda.next_message(using=alias) for alias in self._messaging]
+        pauses += tasks.next_releases(self._messaging)
         timers = []
         for home in self._homes:
             with in_database(home):

@@ -44,6 +44,6 @@ def requests_of(run: Run) -> Iterator[Request]:
 
 def dead_letter_requests() -> Iterator[Request]:
     for alias in transactions.usable_aliases():
-        for letter in dead_letters(using=alias):
+        for letter in (each for each in dead_letters(using=alias) if each.replayable):
             complaint = f"{letter.type} stays a dead letter: {letter.failure}"
             yield Request(letter.id, complaint, letter.replay)

@@ -1,6 +1,6 @@
 """The three kinds of attempt, each claimed and recorded by the workers' own code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from orchestrator.authoring import flows, participants, registry
 from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.participants import Service
-from orchestrator.authoring.subscribers import Subscription
+from orchestrator.authoring.subscribers import Subscription, known
 from orchestrator.conf import in_database, options
 from orchestrator.core import outcomes as o
 from orchestrator.core.plan import Kind, Plan, Policy
@@ -18,12 +18,12 @@ from orchestrator.execution import batching, claiming, remote, transitions
 from orchestrator.execution.change import Change
 from orchestrator.execution.executor import Execution
 from orchestrator.execution.results import Values
-from orchestrator.messaging import serving
+from orchestrator.messaging import admission, serving
 from orchestrator.messaging.consuming import Consumer
-from orchestrator.messaging.handling import Handling
+from orchestrator.messaging.handling import Handling, prepares
 from orchestrator.running.leases import new_holder
 from orchestrator.running.work import Work
-from orchestrator.store import homes, inboxes
+from orchestrator.store import agenda, homes, inboxes
 from orchestrator.testing.clock import Clock
 from orchestrator.transport import wire
 
@@ -151,6 +151,7 @@ class _Inbox(Consumer):
         return next(iter(claimed), None)
 
     def record(self, work: Any, outcome: o.Outcome) -> None:
+        self.tend_gates([(work, outcome)], [])
         self.commit_turn([(work, outcome)], [], claiming=False)
 
 
@@ -161,10 +162,11 @@ def claim_event(subscription: Subscription, row_id: int) -> Task | None:
     route, handler = work.route, work.route.handler
     # Once the handler has run out of attempts, the next attempt is at its @failed method.
     failed = route.on_refusal if work.row.tries.spent is not None else None
+    books = is_flow(subscription.name) or prepares(route, work.row.tries)
     return Task(
         work=partial(Handling, subscription, route, work.row),
         record=inbox.record,
-        method=None if is_flow(subscription.name) else failed or handler.method,
+        method=None if books else failed or handler.method,
         owner=subscription.name,
         key=work.row.key,
         step=handler.method.__name__,
@@ -173,6 +175,28 @@ def claim_event(subscription: Subscription, row_id: int) -> Task | None:
         can_refuse=route.on_refusal is not None and not failed,
         can_run_out=handler.takes_any_failure and not failed,
     )
+
+
+def release_events(databases: Collection[str]) -> set[str]:
+    """Let go what the gates have room for. Returns those of the inboxes' databases with guards."""
+    guarded = _guarded(databases)
+    for home in sorted({admission.home_of(subscription) for subscription in guarded}):
+        admission.wake_gates(home)
+    for subscription in guarded:
+        admission.answer_calls(subscription)
+    return {subscription.db for subscription in guarded}
+
+
+def next_releases(databases: Collection[str]) -> Iterator[float | None]:
+    """Seconds until a gate may have room for an event that it holds."""
+    for home in {admission.home_of(subscription) for subscription in _guarded(databases)}:
+        with in_database(home):
+            seconds = agenda.next_call()
+        yield seconds
+
+
+def _guarded(databases: Collection[str]) -> list[Subscription]:
+    return [each for each in known().values() if each.guarded and each.db in databases]
 
 
 def is_flow(subscriber: str) -> bool:

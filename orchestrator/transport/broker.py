@@ -41,13 +41,14 @@ class Broker:
         with self._connected() as producer:
             chains.publish(route, saga_ids, producer=producer, countdown=countdown)
 
-    def post(self, task: str, queue: str, text: str) -> None:
+    def post(self, task: str, queue: str, text: str, *, countdown: float = 0.0) -> None:
         with self._connected() as producer:
             # Celery would copy the start of the payload into a header, which workers log.
             current_app.send_task(
                 task,
                 (text,),
                 queue=queue,
+                countdown=countdown or None,
                 argsrepr="(...)",
                 ignore_result=True,
                 retry=False,

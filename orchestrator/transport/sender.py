@@ -11,6 +11,7 @@ import os
 import threading
 import time
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from orchestrator.conf import options
 from orchestrator.transport.broker import Broker
@@ -27,6 +28,12 @@ _ALARM_STEP = 0.05
 _LONGEST_ALARM = 2.0
 
 
+class _Hint(NamedTuple):
+    task: str
+    queue: str
+    text: str
+
+
 class _Sender:
     def __init__(self) -> None:
         self.broker = Broker()
@@ -34,8 +41,8 @@ class _Sender:
         self._changed = threading.Condition()
         self._batches: dict[Route, list[str]] = {}
         self._urgent: set[str] = set()
-        self._alarms: set[tuple[Route, float]] = set()
-        self._alarms_sent: set[tuple[Route, float]] = set()
+        self._alarms: set[tuple[Route | _Hint, float]] = set()
+        self._alarms_sent: set[tuple[Route | _Hint, float]] = set()
         self._sending = False
         self._thread: threading.Thread | None = None
 
@@ -46,10 +53,10 @@ class _Sender:
                 self._urgent.add(route.queues[0])
             self._wake()
 
-    def add_alarm(self, route: Route, delay: float) -> None:
+    def add_alarm(self, route: Route | _Hint, delay: float) -> None:
         at = math.ceil((time.monotonic() + delay) / _ALARM_STEP) * _ALARM_STEP
         with self._changed:
-            self._alarms.add((route, at))
+            self._alarms.add((route, at if delay else 0.0))
             self._wake()
 
     def flush(self, timeout: float) -> bool:
@@ -100,12 +107,16 @@ class _Sender:
                 urgent.discard(route.queues[0])
                 self.broker.send(route, saga_ids[start : start + size])
 
-    def _send_alarms(self, alarms: set[tuple[Route, float]]) -> None:
+    def _send_alarms(self, alarms: set[tuple[Route | _Hint, float]]) -> None:
         now = time.monotonic()
         self._alarms_sent = {alarm for alarm in self._alarms_sent if alarm[1] > now}
         for route, at in alarms - self._alarms_sent:
-            if self.broker.has_room(route.queues[0]):
-                self.broker.send(route, (), countdown=max(at - now, 0.0))
+            countdown = max(at - now, 0.0)
+            if self.broker.has_room(route.queue if isinstance(route, _Hint) else route.queues[0]):
+                if isinstance(route, _Hint):
+                    self.broker.post(*route, countdown=countdown)
+                else:
+                    self.broker.send(route, (), countdown=countdown)
                 self._alarms_sent.add((route, at))
 
 
@@ -125,6 +136,12 @@ def ring(queue: str, *, successor: bool = False) -> None:
 def ring_later(queue: str, delay: float) -> None:
     if delay <= _LONGEST_ALARM:
         _sender.add_alarm(Route(options().database, (queue,)), delay)
+
+
+def hint(task: str, queue: str, text: str, delay: float = 0.0) -> None:
+    """Send a message in the wire format that a sweep would make up for."""
+    if delay <= _LONGEST_ALARM:
+        _sender.add_alarm(_Hint(task, queue, text), delay)
 
 
 class Unreachable(Exception):

@@ -116,10 +116,11 @@ class Subscribe(Struct, tag="subscribe"):
         return f"{self.subscriber}@{self.project or self.queue}"
 
 
-class Consume(Struct, tag="consume"):
+class Consume(Struct, tag="consume", omit_defaults=True):
     """A hint that the subscriber's inbox has work that is due."""
 
     subscriber: Name
+    called: bool = False  # a breaker or limit has room for events that it holds
 
 
 class AskEnded(Struct, tag="ask_ended"):

@@ -115,13 +115,17 @@ def test_waiting(page, sagas, admin_user):
 def test_protection(page, sagas, create_table):
     released = []
     with page("protection.md") as it:
-        it.play(release_cabins=released.extend)
+        it.play(release_cabins=released.extend, tracker=Mock())
         create_table(it.Cabin)
         run = it.Refund.start(Order(), key="refund:42")
         cabin = it.Cabin.objects.create(pending_for=run.id)
 
         assert sagas.finish(run).status == "completed"
         assert (released, it.Cabin.objects.get().pending_for) == ([cabin], None)
+
+        it.publish(it.Shipped("42", "post"), key="order:42")
+        sagas.run()
+        it.tracker.follow.assert_called_once_with("42", key=ANY)
 
 
 def test_isolation(page, sagas, create_table):

@@ -4,7 +4,7 @@ from django.db import transaction
 
 from orchestrator import Callback, Command, Retry, Saga, child, pivot, publish, retriable, step
 from tests.lab.script import Script, perform
-from tests.messaging.services import Note
+from tests.messaging.services import ONE_AT_A_TIME, Note
 
 TWICE = {
     "retry": Retry(attempts=2, backoff=timedelta(seconds=0.02)),
@@ -62,6 +62,14 @@ class Outlived(Saga[Script]):
     @pivot(remote="shipping", retry=Retry(attempts=2, backoff=timedelta(seconds=4)))
     def pay(self) -> Command[str]:
         return Command("forget", note(self, "pay"))
+
+
+class SingleFile(Saga[Script]):
+    name = "single_file"
+
+    @step(external=True, no_undo=True, limits=[ONE_AT_A_TIME])
+    def call(self) -> None:
+        perform(self, "call")
 
 
 class CalledBack(Saga[Script]):

@@ -6,11 +6,24 @@ from types import SimpleNamespace
 
 from django.db import transaction
 
-from orchestrator import Failure, Flow, Participant, Retry, Subscriber, command, event, on, publish
+from orchestrator import (
+    Breaker,
+    Failure,
+    Flow,
+    Limit,
+    Participant,
+    Retry,
+    Subscriber,
+    command,
+    event,
+    on,
+    publish,
+)
 from tests.lab.sagas import Local
 from tests.lab.script import Script, perform
 
 THRICE = Retry(attempts=3, backoff=timedelta(seconds=0.02))
+ONE_AT_A_TIME = Limit(at_once=1, name="single")
 
 
 @event("lab.note")
@@ -111,6 +124,46 @@ class SecondReader(Subscriber):
     @on
     def copied(self, event: Copied) -> None:
         act(self, Note(f"second {event.name}"), db="default")
+
+
+@event("lab.single")
+@dataclass(frozen=True)
+class Single(Note):
+    pass
+
+
+@event("lab.paced")
+@dataclass(frozen=True)
+class Paced(Note):
+    pass
+
+
+@event("lab.fragile")
+@dataclass(frozen=True)
+class Fragile(Note):
+    pass
+
+
+class Guarded(Subscriber):
+    name = "guarded"
+    db = "inventory"
+    queue = "inventory"
+
+    @on(external=True, limits=[ONE_AT_A_TIME])
+    def single(self, event: Single) -> None:
+        act(self, event)
+
+    @on(limits=[Limit(rate=5, per=timedelta(seconds=0.2), key=lambda self: self.context.type)])
+    def paced(self, event: Paced) -> None:
+        act(self, event, db="inventory")
+
+    @on(
+        external=True,
+        retry=THRICE,
+        breaker=Breaker("fragile", failures=1, cooldown=timedelta(seconds=0.1)),
+    )
+    def fragile(self, event: Fragile) -> None:
+        act(self, event)
 
 
 def flow_event(name):

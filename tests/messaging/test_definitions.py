@@ -210,7 +210,7 @@ class TestSubscriber:
     @pytest.mark.parametrize(
         ("options", "reason"),
         [
-            ({"db": "default"}, "cannot take db=. Its options are external, "),
+            ({"db": "default"}, "cannot take db=. Its options are breaker, external, "),
             ({"retry": 3}, "must be a Retry(...)"),
             ({"timeout": 30}, "must be a positive timedelta"),
             ({"external": "yes"}, "must be True or False"),

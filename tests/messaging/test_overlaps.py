@@ -11,9 +11,7 @@ from django.db import transaction
 
 from orchestrator import (
     Command,
-    Failure,
     Participant,
-    Retry,
     Saga,
     Subscriber,
     command,
@@ -29,39 +27,10 @@ from orchestrator.transport import wire
 pytestmark = pytest.mark.usefixtures("forgetting")
 
 
-@event("overlaps.ordered")
-@dataclass
-class Ordered:
-    pass
-
-
 @event("overlaps.paid")
 @dataclass
 class Paid:
     pass
-
-
-def test_a_handlers_success_after_its_failure_was_handled_is_reported(sagas, caplog):
-    class Payer(Subscriber):
-        name, db = "payer", "payment"
-
-        @on(external=True, retry=Retry(attempts=1))
-        def charge(self, event: Ordered) -> None:
-            publish(Paid())
-
-        @charge.failed
-        def give_up(self, event: Ordered, failure: Failure) -> None: ...
-
-    sagas.hang(Payer.charge)
-    publish(Ordered(), key="k")
-    sagas.advance(minutes=5)
-    assert "Reverse its call by hand" not in caplog.text
-
-    sagas.release()
-    sagas.run()
-
-    assert "Reverse its call by hand" in caplog.text
-    assert sagas.published(Paid) == []
 
 
 def test_an_event_from_each_attempt_at_an_external_command_is_handled_once(sagas):

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from orchestrator.authoring import registry
+from orchestrator.api.operations import limits
+from orchestrator.conf import options
 from orchestrator.core.state import Status
 from orchestrator.store import (
     db,
@@ -20,6 +21,7 @@ from orchestrator.store import (
     reach,
     statistics,
     sweeps,
+    tickets,
 )
 from orchestrator.sweeps import schedule
 from orchestrator.sweeps.passes import LIMIT
@@ -62,6 +64,7 @@ class BreakerState:
     failures: int
     reopens_in: float
     held: int
+    events_held: int = 0
 
 
 @dataclass(frozen=True)
@@ -119,9 +122,9 @@ def troubles() -> list[Trouble]:
 
 
 def breakers() -> list[BreakerState]:
-    defined = {name for found in registry.definitions() for name in found.plan.breakers}
+    defined = limits.names("breaker:")
     stored, now = gates.read(prefix="breaker:")
-    found = []
+    events, found = tickets.held_by_gate() if stored else {}, []
     for name in sorted(defined | stored.keys()):
         gate = stored.get(name)
         until = gate.open_until if gate else None
@@ -131,7 +134,8 @@ def breakers() -> list[BreakerState]:
                 "closed" if until is None else "open" if until > now else "half_open",
                 gate.failures if gate else 0,
                 max((until or now) - now, 0.0),
-                overview.held_at(name) if gate else 0,
+                overview.held_at(name) if gate and options().coordinates else 0,
+                events.get(name, 0),
             )
         )
     return found

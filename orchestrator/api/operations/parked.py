@@ -11,10 +11,10 @@ from django.db import Error
 
 from orchestrator.api.dead_letters import SAGAS, DeadLetter, database_of, dead_letter, row_of
 from orchestrator.authoring.names import storable
-from orchestrator.core.handling import Tries
+from orchestrator.core.tries import Tries
 from orchestrator.errors import RunNotFound, WrongStatus
 from orchestrator.models import InboxMessage, OutboxMessage
-from orchestrator.store import db, parked, reach
+from orchestrator.store import db, late_successes, parked, reach
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,15 @@ def marks(ids: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     def read(alias: str) -> dict[str, str]:
         inbox = InboxMessage.objects.using(alias).filter(status="dead", id__in=_rows(ids))
         outbox = OutboxMessage.objects.using(alias).exclude(error="").filter(id__in=_rows(ids))
-        return {
-            f"{alias}:inbox:{row}": str(msgspec.json.decode(tries, type=Tries).executions)
-            for row, tries in inbox.values_list("id", "tries")
-        } | {f"{alias}:outbox:{row}": "0" for row in outbox.values_list("id", flat=True)}
+        late = late_successes.among(_rows(ids), using=alias)
+        return (
+            {f"{alias}:late:{row}": "0" for row in late}
+            | {
+                f"{alias}:inbox:{row}": str(msgspec.json.decode(tries, type=Tries).executions)
+                for row, tries in inbox.values_list("id", "tries")
+            }
+            | {f"{alias}:outbox:{row}": "0" for row in outbox.values_list("id", flat=True)}
+        )
 
     answers = reach.ask_each(read, among={database_of(id) for id in ids})
     by_id = {id: mark for found in answers.found.values() for id, mark in found.items()}

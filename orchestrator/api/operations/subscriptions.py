@@ -6,7 +6,7 @@ from datetime import datetime
 from orchestrator.authoring import subscribers
 from orchestrator.authoring.names import checked_text
 from orchestrator.errors import RunNotFound, WrongStatus
-from orchestrator.store import db, deliveries, inboxes, outbox, subscriptions
+from orchestrator.store import db, deliveries, inboxes, outbox, subscriptions, tickets
 from orchestrator.transport.chains import broker_queue
 
 
@@ -59,5 +59,6 @@ def unsubscribe(name: str, *, dry_run: bool = False) -> int:
     for alias in list(outbox.databases()):
         with db.transaction(alias):
             subscriptions.remove(name, using=alias)
+            tickets.drop_for(name, using=alias)
             dropped += deliveries.drop_for(name, using=alias) + inboxes.drop_for(name, using=alias)
     return dropped

@@ -81,6 +81,9 @@ class Command(ChangeCommand):
 
         def records() -> Iterator[Record]:
             for letter in self._letters(ids):
+                if options.replay and not letter.replayable:
+                    done["late"] += 1
+                    continue
                 record = _record(letter, body=False)
                 if options.dry_run or self._apply(letter, options):
                     done[verb] += 1
@@ -89,6 +92,9 @@ class Command(ChangeCommand):
         self.out.table(records(), _COLUMNS)
         did = f"Would {verb}" if options.dry_run else f"{verb.capitalize()}ed"
         self.out.say(f"{did} {counted(done[verb], 'dead letter')}.")
+        if late := done["late"]:
+            why = "a late success is never replayed. Do what its error says, and discard it."
+            raise failure(Exit.PROBLEM, f"Passed over {counted(late, 'dead letter')}: {why}")
         if gone := len(ids) - done[verb]:
             raise failure(Exit.PROBLEM, f"{gone:,} had been dealt with meanwhile.")
 

@@ -24,6 +24,7 @@ class _Landing:
 KINDS = {
     "later": _Landing(given_up=True, soon=False, report="at once"),
     "unheard": _Landing(given_up=True, soon=True, report="never"),
+    "unheard_later": _Landing(given_up=True, soon=False, report="never"),
     "slow_report": _Landing(given_up=True, soon=True, report="after the undo"),
     "straggler": _Landing(given_up=False, soon=False, report="at once"),
     "straggler_unheard": _Landing(given_up=False, soon=False, report="never"),

@@ -91,11 +91,9 @@ def _landings(task: Task) -> list[str]:
         return ["unheard", "straggler", "straggler_unheard"]
     if work.job.ref.op is not Op.DO:
         return []
-    if (undo := work.code.undo) is None:
+    if work.code.undo is None:
         return ["unheard"] * (work.step is work.definition.plan.pivot)
-    # Only an undo that says that it found nothing is run again for an effect that nobody reports.
-    answers = undo.__annotations__.get("return") in (bool, "bool")
-    return ["later", "slow_report", *["unheard"] * answers]
+    return ["later", "slow_report", "unheard", "unheard_later"]
 
 
 def _on_its_step(trial: Trial, task: Task) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ WORDS = {
     "overtaken": "{} hangs once, and takes effect after its next attempt",
     "later": "{} times out, and takes effect long after the saga has given up on it",
     "unheard": "{} times out, and takes effect unreported in the settling period",
+    "unheard_later": "{} times out, and takes effect unreported long after the saga gave it up",
     "slow_report": "{} times out, takes effect in the settling period, and reports after its undo",
     "lose_second_reply": "the second attempt at {} takes effect, but its reply is lost",
     "straggler": "{} hangs once, and takes effect long after its next attempt",

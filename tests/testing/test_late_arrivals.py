@@ -75,6 +75,12 @@ def test_an_undo_that_cannot_find_an_unreported_landing_fails(monkeypatch):
         exploring(Sale, replay="kit_sale.charge=unheard")
 
 
+@pytest.mark.parametrize("fault", ["unheard", "unheard_later"])
+@pytest.mark.parametrize("saga", [Sale, Silent])
+def test_an_unreported_landing_is_undone_whenever_it_comes(saga, fault):
+    exploring(saga, replay=f"{saga.name}.charge={fault}")
+
+
 def test_a_callback_brings_its_result_after_its_refusal_or_timeout():
     found, _ = exploring(Printed)
 

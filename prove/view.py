@@ -84,7 +84,7 @@ class View(Value, frozen=True):
     undoing: bool
     paused: bool
     work: tuple[Work, ...]  # what can be claimed now
-    running: frozenset[Hashable]  # the jobs that are claimed
+    running: tuple[Work, ...]  # what is claimed
     awaited: frozenset[Hashable]  # the jobs that wait to be called back
     gated: tuple[Hashable, ...]  # the jobs that queue at a gate
     shown: tuple[Shown, ...]

@@ -15,10 +15,13 @@ def claim(world: World, work: Work, verb: Verb = "claim") -> None:
     gated = world.step(work.action).gated and work.kind in ("action", "undo")
     paused = world.sagas[name].view.paused
     world.tell(name, Say(verb, work, "gated" * gated))
-    if work.job not in world.sagas[name].view.running:
+    # The claim makes the saga see the time, which can change what there is to do.
+    claimed = next((x for x in world.sagas[name].view.running if x.job == work.job), None)
+    if claimed is None:
         if paused:
             world.tell(name, Say("hold", work))
         return
+    work = claimed
     if paused:
         raise Violation("an attempt began while its saga was paused", work)
     judge.beginning(world, work)

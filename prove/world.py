@@ -190,6 +190,7 @@ class World:
             case "free_locks":
                 held = {m for m in self.marked("lock") if f"{m.owner}/".startswith(f"{name}/")}
                 self.marks -= held
+                self.unmark("wants_lock", name)
                 if held and parent:
                     self.marks |= {Mark("lock", parent.saga)}
             case "send_command":

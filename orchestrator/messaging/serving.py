@@ -14,7 +14,7 @@ from orchestrator.authoring.participants import Service
 from orchestrator.conf import options
 from orchestrator.core import outcomes as o
 from orchestrator.core import tries as rules
-from orchestrator.core.state import Failure
+from orchestrator.core.state import Failure, Tries
 from orchestrator.errors import Rejected
 from orchestrator.messaging import lateness, publishing
 from orchestrator.messaging.context import MessageWork
@@ -169,7 +169,7 @@ class Serving(MessageWork):
 
     def _record_setback(self, own: barrier.Barrier, outcome: o.Outcome) -> o.Outcome:
         key, using, command = self.idempotency_key, self.using, self.envelope
-        setback = rules.judge(rules.Tries(), outcome, self.policy.retry, calls=True, seed=key)
+        setback = rules.judge(Tries(), outcome, self.policy.retry, calls=True, seed=key)
         with db.transaction(using):
             doubts = calls.end(key, harmless=not setback.doubt, using=using)
             if isinstance(outcome, o.Refused):
@@ -187,7 +187,7 @@ class Serving(MessageWork):
     def _key_has_expired(self) -> bool:
         now, command = db.now(self.using), self.envelope
         first_sent = (command.timestamp or now) - (command.keyage or 0)
-        return rules.key_expired(rules.Tries(doubt=True, key_used_at=first_sent), self.policy, now)
+        return rules.key_expired(Tries(doubt=True, key_used_at=first_sent), self.policy, now)
 
     def _is_overdue(self) -> bool:
         """Whether its saga may have stopped waiting. A clock that is ahead only costs a message."""

@@ -7,8 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from orchestrator.conf import options
-from orchestrator.core.state import Failure
-from orchestrator.core.tries import Tries
+from orchestrator.core.state import Failure, Tries
 from orchestrator.store import db
 
 _LOCK_SPACE = int.from_bytes(b"inbx")

@@ -59,6 +59,8 @@ class Ending:
             elif not (self._landings.arrive(all_of_them=True) or self._watch()):
                 self._driver.tidy()
                 if not self._attend(runs := self._simulation.runs()):
+                    # What lands unheard after the last look is for whoever reads that list.
+                    self.by_hand |= self._landings.unheard and any(map(people.is_unconfirmed, runs))
                     return runs
         raise AssertionError("The sagas keep calling for a person, each time for something new.")
 

@@ -38,6 +38,8 @@ class Landings:
         self._soon: list[Alarm] = []
         self._reports: list[tuple[Task, Callable[[], None]]] = []
         driver.faults += self._faults
+        #: Whether a request lands after the settling period, and nobody reports it.
+        self.unheard = any(x.report == "never" and not x.soon for x in self._faults.values())
 
     def after(self, task: Task) -> None:
         for fault, landing in self._faults.items():

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from orchestrator.api import repairs
 from orchestrator.api.dead_letters import dead_letters
 from orchestrator.api.run import Run
-from orchestrator.core.state import NEEDS_PERSON
+from orchestrator.core.state import HoldKind, Op, Response
 from orchestrator.testing import transactions
 
 
@@ -24,22 +23,24 @@ class Request:
 
 def requests_of(run: Run) -> Iterator[Request]:
     """The first is answered, and the saga then runs on before it is asked again."""
-    retry = partial(run.retry, "the faults are over")
-    if run.status in NEEDS_PERSON:
-        failure = run.undo_failure or run.failure
-        assert failure is not None
-        complaint = f"{run!r} needs a person, and a retry does not help: {failure}"
-        for job in sorted(run._state.jobs.values(), key=lambda job: not job.stray):
-            if job.came_late:
-                # An undo that may have missed a late success runs again. A stray is dealt with.
-                name = repairs.name_of(run._saga, job.ref)
-                resolve = partial(run.resolve, name, item=job.ref.item, done=job.stray)
-                yield Request((run, job.ref), complaint, resolve, by_hand=job.stray)
-        yield Request((run, failure.step, failure.item, failure.code), complaint, retry)
-    for late in run.late_signals() if run._state.jobs else ():
-        if (error := late.error) and (handler := run._definition.code[late.job.step].late):
-            complaint = f"{run!r} needs a person, and a retry does not help: {handler.__name__}"
-            yield Request((run, late.job), f"{complaint} fails with {error}", retry)
+    for hold in run.holds():
+        identity = (run, hold.job, hold.kind, hold.error.code)
+        handler = run._definition.code[hold.step].late if hold.job.op is Op.LATE else None
+        why = f"{handler.__name__} fails with {hold.error}" if handler else hold.error
+        complaint = f"{run!r} needs a person, and a retry does not help: {why}"
+        if hold.kind is HoldKind.LATE_SUCCESS:
+            # An undo that may have missed its action runs again. Anything else is put right.
+            by_hand = Response.DISMISS in hold.answers
+            yield Request(identity, complaint, partial(run.resolve, hold, done=by_hand), by_hand)
+        elif Response.RETRY in hold.answers:
+            yield Request(identity, complaint, partial(run.retry, "the faults are over"))
+        elif hold.kind is HoldKind.IN_DOUBT and hold.answers:
+            # Only someone who has looked at the other service can say how it turned out.
+            yield Request(identity, complaint, partial(run.resolve, hold, done=False), by_hand=True)
+
+
+def is_unconfirmed(run: Run) -> bool:
+    return any(hold.kind is HoldKind.UNCONFIRMED for hold in run.holds())
 
 
 def dead_letter_requests() -> Iterator[Request]:

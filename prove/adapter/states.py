@@ -120,7 +120,7 @@ def view_of(spec: Spec, plan: Plan, state: State) -> View:
         undoing=state.failure is not None,
         paused=state.paused,
         work=tuple(work_of(plan, state, job) for job in jobs.claimable(state, NOW)),
-        running=frozenset(job.ref for job in live if job.holder),
+        running=tuple(work_of(plan, state, job) for job in live if job.holder),
         awaited=frozenset(job.ref for job in live if job.mode is Mode.WAIT),
         gated=tuple(job.ref for job in live if job.held and not job.held.startswith(PAUSE)),
         shown=tuple(_shown(state, hold) for hold in state.holds),

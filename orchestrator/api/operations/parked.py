@@ -11,7 +11,7 @@ from django.db import Error
 
 from orchestrator.api.dead_letters import SAGAS, DeadLetter, database_of, dead_letter, row_of
 from orchestrator.authoring.names import storable
-from orchestrator.core.tries import Tries
+from orchestrator.core.state import Tries
 from orchestrator.errors import RunNotFound, WrongStatus
 from orchestrator.models import InboxMessage, OutboxMessage
 from orchestrator.store import db, late_successes, parked, reach

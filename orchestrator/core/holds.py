@@ -136,7 +136,7 @@ def unfinished(state: State, remedy: str) -> list[Ref]:
     progress = state.steps.get(remedy)
     if progress is None or progress.over:
         return []
-    refs = (entry.ref for entry in (*state.jobs.values(), *state.ledger.values()))
+    refs = [job.ref for job in state.jobs.values()] + [x.ref for x in state.ledger.values()]
     own = {ref for ref in refs if (ref.step, ref.op) == (remedy, Op.DO) and state.is_open(ref)}
     found = sorted((ref for ref in own if not state.record(ref).word), key=lambda ref: ref.item)
     if found or progress.phase is Phase.DECLINED or progress.begun == progress.count:

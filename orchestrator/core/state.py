@@ -328,7 +328,7 @@ class Generation(Value, frozen=True):
 
 
 class State(Struct, omit_defaults=True):
-    """Only `evolve` writes to a state, and only to its own copy."""
+    """Only events write to a state, and only to their caller's own copy."""
 
     id: str = ""
     events: int = 0
@@ -414,7 +414,7 @@ class State(Struct, omit_defaults=True):
         """The error that keeps the saga from going on without a person."""
         blocking = (hold for hold in self.holds if hold.blocks)
         hold = min(blocking, key=lambda hold: hold.urgency, default=None)
-        return hold and hold.error
+        return hold.error if hold else None
 
     @property
     def cause(self) -> Failure | None:
@@ -441,7 +441,7 @@ class State(Struct, omit_defaults=True):
         if wait is None:
             return self.deadline
         job = self.jobs.get(Ref(wait, generation=self.generation).id)
-        return job and job.until
+        return job.until if job else None
 
     def stored(self, ref: Ref) -> Ref:
         """The name in a job's keys and payloads, which an upgrade must not change."""

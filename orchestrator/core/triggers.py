@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from orchestrator.core.events import Tagged
+from orchestrator.core.events.base import Tagged
 from orchestrator.core.outcomes import Outcome
 from orchestrator.core.plan import Plan
 from orchestrator.core.state import Failure, Leftovers, Lineage, Parent, Ref, Value

@@ -9,7 +9,7 @@ import msgspec
 from orchestrator.authoring import registry
 from orchestrator.authoring.names import storable
 from orchestrator.conf import in_database, options
-from orchestrator.core.events import Tagged
+from orchestrator.core.events.base import Tagged
 from orchestrator.core.state import Lineage
 from orchestrator.core.triggers import Notice
 from orchestrator.errors import KeyConflict, RunNotFound

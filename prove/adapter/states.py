@@ -1,7 +1,6 @@
 """Reading the core's state: its canonical form, and what a worker or a person sees of it."""
 
 from functools import lru_cache
-from typing import cast
 
 from msgspec.structs import replace
 
@@ -24,7 +23,7 @@ from orchestrator.core.state import (
 )
 from prove.adapter.plans import BEAT, CALL_TIMEOUT, NOW, RENAMED, next_version
 from prove.specs import KEY_WINDOW, Spec
-from prove.view import Action, Answer, Kind, Reason, Shown, View, Work
+from prove.view import Action, Kind, Shown, View, Work
 
 # Open holds are numbered from here, below the next event's number and above a stale answer's.
 _FIRST_HOLD, _EVENTS = 100, 1000
@@ -195,6 +194,6 @@ def ticket_of(hold: Hold) -> tuple[Ref, str]:
 
 
 def _shown(state: State, hold: Hold) -> Shown:
-    answers = tuple(cast(Answer, word.value) for word in holds.answers(state, hold, NOW))
+    answers = tuple(word.value for word in holds.answers(state, hold, NOW))
     action, undo = action_of(state.id, hold.job), hold.job.op is Op.UNDO
-    return Shown(cast(Reason, hold.kind.value), action, undo, answers, ticket_of(hold))
+    return Shown(hold.kind.value, action, undo, answers, ticket_of(hold))

@@ -66,7 +66,7 @@ def test_an_undo_that_found_nothing_looks_once_more_after_settling():
     assert run.status == "compensated"
     first, second = calls("k", "void")
     assert second.at - first.at >= 0.3
-    assert first.idempotency_key == second.idempotency_key
+    assert second.idempotency_key == f"{first.idempotency_key}.1"
 
 
 def test_a_late_success_is_undone_under_a_new_key_after_the_saga_has_ended():

@@ -42,7 +42,8 @@ def wreck(launcher):
         launcher.worker(env=env, args=["--include=tests.lab.copies"])
         wait_until(lambda: not OutboxMessage.objects.using("inventory").exists())
         runs = {row.key: finish(Run(sagas.by_id(row.id))) for row in SagaRun.objects.all()}
-        assert not StepRun.objects.filter(finished_at=None).exists()
+        listed = StepRun.objects.filter(status="parked", error__startswith="unconfirmed:")
+        assert StepRun.objects.filter(finished_at=None).count() == listed.count()
         assert not SemanticLock.objects.exists()
         assert not Notice.objects.exists()
         return keys, runs

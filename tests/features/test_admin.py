@@ -58,7 +58,7 @@ def test_a_parent_and_its_child_each_have_a_page(steps_of):
 def test_a_late_signal_is_shown_without_its_payload(client):
     run = finish(start(Invoice, seconds=0))
     run.signal("paid", Transfer(Decimal("987654321.25")), actor="<b>bank</b>")
-    noted(run, "parked")
+    noted(run, "hold_opened")
 
     client.force_login(staff("viewer"))
     page = client.get(page_of(run))

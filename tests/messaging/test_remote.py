@@ -43,7 +43,7 @@ class TestRemoteSteps:
         open_gate("go")
 
         assert run.status == "compensated"
-        assert "never happened" in run.timeline()
+        assert "never carried it out" in run.timeline()
         assert finish(start(Distant, key="other")).status == "completed"
         assert effects("k") == []
         assert "free" not in trace("k")

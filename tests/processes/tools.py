@@ -3,7 +3,7 @@
 from tests.support import wait_until
 
 TIMEOUT = 15
-_ENDINGS = {"succeeded": "", "failed": " FAILS", "parked": " STOPS"}
+_ENDINGS = {"succeeded": "", "found_nothing": "", "failed": " FAILS"}
 
 
 def finish(run):
@@ -30,8 +30,10 @@ def waiting_at(run, step):
 
 def trace(run):
     """The actions and undos that have ended, in order, by the names of their methods."""
-    return [
-        entry.method + _ENDINGS[entry.kind]
-        for entry in run.history()
-        if entry.kind in _ENDINGS and entry.op in ("do", "undo")
-    ]
+    found = []
+    for entry in run.history():
+        if entry.kind in _ENDINGS and entry.op in ("do", "undo"):
+            found.append(entry.method + _ENDINGS[entry.kind])
+        elif entry.kind == "hold_opened" and found[-1:] == [f"{entry.method} FAILS"]:
+            found[-1] = f"{entry.method} STOPS"
+    return found

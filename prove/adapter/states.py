@@ -23,7 +23,7 @@ from orchestrator.core.state import (
 )
 from prove.adapter.plans import BEAT, CALL_TIMEOUT, NOW, RENAMED, next_version
 from prove.specs import KEY_WINDOW, Spec
-from prove.view import Action, Kind, Shown, View, Work
+from prove.view import Action, Answer, Kind, Shown, View, Work
 
 # Open holds are numbered from here, below the next event's number and above a stale answer's.
 _FIRST_HOLD, _EVENTS = 100, 1000
@@ -194,6 +194,6 @@ def ticket_of(hold: Hold) -> tuple[Ref, str]:
 
 
 def _shown(state: State, hold: Hold) -> Shown:
-    answers = tuple(word.value for word in holds.answers(state, hold, NOW))
+    answers = cast(tuple[Answer, ...], tuple(map(str, holds.answers(state, hold, NOW))))
     action, undo = action_of(state.id, hold.job), hold.job.op is Op.UNDO
     return Shown(hold.kind.value, action, undo, answers, ticket_of(hold))

@@ -1,6 +1,7 @@
 """Reading the core's state: its canonical form, and what a worker or a person sees of it."""
 
 from functools import lru_cache
+from typing import cast
 
 from msgspec.structs import replace
 

@@ -27,6 +27,7 @@ nav:
       - celery.md
   - Write:
       - sagas.md
+      - doubt.md
       - django.md
       - shapes.md
       - waiting.md

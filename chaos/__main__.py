@@ -44,6 +44,12 @@ def _run(options: Options) -> Result:
     except KeyboardInterrupt:
         keep = False
         raise
+    except RuntimeError as error:
+        # Python 3.11 wraps an interrupt that strikes while a class is being made.
+        if not isinstance(error.__cause__, KeyboardInterrupt):
+            raise
+        keep = False
+        raise error.__cause__ from None
     finally:
         if keep or options.keep_logs:
             print(f"The logs are in {logs}", file=sys.stderr)

@@ -238,7 +238,8 @@ def test_a_saga_that_keeps_watch_has_ended(sagas, provider, admin_client):
     assert re.search(r"keeps watch on charge until \d{4}.*, in 2\d h", part(page, "saga-next"))
     assert nodes(page) == {"charge": "failed, undo found nothing, watched"}
     incidents.find_in_sagas()
-    assert not (Incident.objects.exists() or overview.piles() or backlog.open_steps())
+    assert not Incident.objects.exists()
+    assert (overview.piles(), list(backlog.open_steps())) == ([], [])
     clear_orphaned_marks()
     seat.refresh_from_db()
     assert seat.pending_for is None
@@ -293,4 +294,5 @@ def test_a_halted_family_is_explained_and_neither_paused_nor_stuck(sagas, provid
     steps = admin_client.get("/admin/orchestrator/dashboard/steps/", {"status": "held"})
     assert "by a late success in its family" in words(steps.text)
     incidents.find_in_sagas()
-    assert not (finding.matching(status="stuck") or finding.matching(status="paused"))
+    assert not finding.matching(status="stuck")
+    assert not finding.matching(status="paused")

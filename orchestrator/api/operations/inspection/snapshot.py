@@ -81,4 +81,6 @@ class Snapshot:
     @cached_property
     def _times(self) -> tuple[datetime, datetime | None]:
         rows = SagaRun.objects.using(self.database)
-        return rows.values_list("updated_at", endings.time_of_ending()).get(id=self.saga.id)
+        times = rows.values_list("updated_at", endings.time_of_ending())
+        changed, ended = times.get(id=self.saga.id)
+        return changed, ended

@@ -8,6 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from orchestrator.admin import actions, answers, drawing, timeline
 from orchestrator.admin.page_admin import VIEW_PAYLOADS, PageAdmin, require
 from orchestrator.api import history
+from orchestrator.api.holds import Hold
 from orchestrator.api.operations.inspection import Inspection, inspect
 from orchestrator.errors import RunNotFound
 
@@ -27,6 +28,9 @@ def show(admin: PageAdmin, request: HttpRequest, saga_id: str) -> HttpResponse:
     def link(action: str, **given: object) -> str:
         return admin.url("act", action, query={"id": run.id, **given, "next": request.path})
 
+    def answers_to(hold: Hold) -> list[tuple[str, str]]:
+        return list(answers.buttons(hold, user, link)) if seen.definition else []
+
     offered = [action for action in actions.allowed(user) if action.name in seen.open_actions]
     may_dismiss = actions.ACTIONS["dismiss"] in offered
     context = {
@@ -36,7 +40,7 @@ def show(admin: PageAdmin, request: HttpRequest, saga_id: str) -> HttpResponse:
         "live": any(each.kind != "ended" for each in seen.outlook),
         "buttons": [(each, link(each.name), each.name in _REMEDIES) for each in offered],
         "holds": [
-            (hold, list(answers.buttons(hold, user, link)) if seen.definition else [])
+            (hold, seen.subject(hold.job), answers_to(hold))
             for hold in seen.needs
         ],
         "outlook": [each for each in seen.outlook if each.kind != "parked"],

@@ -84,7 +84,7 @@ def test_a_participant_has_only_the_pages_that_need_no_sagas(admin_client, setti
 
     pages = indexed(admin_client, "/ops/")
 
-    assert pages == {"deadletter", "subscriber", "idempotencyrecord"}
+    assert pages == {"breaker", "deadletter", "subscriber", "idempotencyrecord"}
     assert {admin_client.get(f"/ops/orchestrator/{page}/").status_code for page in pages} == {200}
     assert admin_client.get("/ops/orchestrator/dashboard/").status_code == 404
     found = rows(admin_client.get("/ops/orchestrator/idempotencyrecord/", {"q": key[:36]}))

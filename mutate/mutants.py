@@ -37,6 +37,8 @@ class Mutant:
         """This changes the syntax tree that mutants share, so it is for a forked process."""
         root, siblings = self.node.get_root_node(), self.node.parent.children
         before, place = root.get_code(), [x is self.node for x in siblings].index(True)
+        if self.operator == "AddNot" and (test := self.node.children[1]).type == "namedexpr_test":
+            self.node.children[1] = get_ast(f" ({test.get_code().strip()})")
         changed = _OPERATORS[self.operator].mutate(self.node, self.index)
         siblings[place : place + 1] = [] if changed is None else [changed]
         after, original = root.get_code(), source_of(self.path)

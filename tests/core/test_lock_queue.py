@@ -78,3 +78,16 @@ def test_the_side_of_a_cycle_with_the_oldest_waiter_is_spared():
     old, young, youngest = (Request(n, ("r",), "step", 0, ["x"], n, True) for n in range(3))
 
     assert lock_queue.victims([[old, youngest], [young]]) == [young]
+
+
+def test_a_lock_that_goes_down_a_family_comes_to_depend_on_each_saga_on_the_way():
+    assert lock_queue.new_blockers(tuple("r"), tuple("rabc")) == [
+        tuple("ra"),
+        tuple("rab"),
+        tuple("rabc"),
+    ]
+    assert lock_queue.new_blockers(tuple("ra"), tuple("r")) == []
+
+
+def test_a_request_is_that_of_the_last_saga_on_its_path():
+    assert Request(0, tuple("rabc"), "step", 0, ["x"], 0, False).saga == "c"

@@ -1,0 +1,232 @@
+"""What a parent and a child tell each other."""
+
+import pytest
+from msgspec.structs import replace
+
+from orchestrator.core import effects as f
+from orchestrator.core import outcomes as o
+from orchestrator.core import triggers as t
+from orchestrator.core.plan import Policy
+from orchestrator.core.state import Failure, HeldSignal, Leftovers, Op, Parent, Ref
+from tests.core.scenario import (
+    DONE,
+    EXTERNAL,
+    GAVE_UP,
+    LOCAL,
+    REFUSED,
+    STALE,
+    Scenario,
+    pivot,
+    retriable,
+    step,
+    wait,
+)
+
+LEG, A, SAVE = Ref("leg"), Ref("a"), Ref("save")
+NO, AGAIN = Failure("no"), Failure("stale", restart=True)
+AS_CHILD = t.Start("id", Parent("parent", LEG))
+LEFT = Leftovers("old", "leg", signals=(HeldSignal("ok", 3),), below=(Leftovers("below", "x"),))
+
+
+def leg(name="leg", *after, **options):
+    return step(name, *after, policy=Policy(), undo=Policy(), child="leg", **options)
+
+
+def notices(saga):
+    return [(effect.saga, effect.notice) for effect in saga.all(f.Notify)]
+
+
+def started_over(*steps):
+    saga = Scenario(*steps, step("save"), restarts=1)
+    saga.run(LEG, o.Spawn("old", "{}"))
+    saga.run(SAVE, STALE)
+    saga.send(t.ChildEnded(LEG, AGAIN, leftovers=LEFT))
+    return saga
+
+
+def test_a_retry_starts_another_child_under_another_key():
+    saga = Scenario(pivot("a"), retriable("leg", "a", policy=Policy(), child="leg"))
+    saga.run(A, DONE)
+    saga.run(LEG, o.Spawn("first", "{}"))
+    saga.send(t.ChildEnded(LEG, NO))
+    saga.retry()
+    saga.run(LEG, o.Spawn("second", "{}"))
+
+    assert [x.key for x in saga.all(f.StartChild)] == ["id:0:leg:0:do", "id:0:leg:0:do#1"]
+    assert [x.parent.fingerprint for x in saga.all(f.StartChild)] == ["", ""]
+    assert saga.send(t.ChildEnded(LEG)) == saga.send(t.ChildEnded(LEG, seals=2)) == []
+
+
+def test_a_running_child_is_recalled_once_and_undone_if_it_completes_all_the_same():
+    saga = Scenario(leg())
+    saga.run(LEG, o.Spawn("child", "{}"))
+
+    saga.send(t.Cancel(), t.Tick(), t.ChildEnded(LEG), t.ChildEnded(LEG))
+    assert [type(x.notice) for x in saga.all(f.NotifyChild)] == [t.Recall, t.Unwind]
+    assert saga.status == "compensating"
+
+    saga.send(t.ChildEnded(LEG, NO))
+    assert (saga.status, saga.send(t.ChildEnded(LEG, NO))) == ("compensated", [])
+
+
+def test_a_paused_saga_does_not_unwind_its_child():
+    saga = Scenario(leg(), step("a", undo=LOCAL), step("save"))
+    saga.run(LEG, o.Spawn("child", "{}"))
+    saga.run(A, DONE)
+    saga.send(t.ChildEnded(LEG), t.Pause(True), t.Cancel())
+    assert saga.jobs == [A.undo()]
+
+    saga.send(t.Pause(False))
+
+    assert len(saga.all(f.NotifyChild)) == 1
+
+
+@pytest.mark.parametrize(
+    ("undo", "outcome", "doubt"),
+    [
+        (None, GAVE_UP, True),
+        (None, o.Unstorable(NO), True),
+        (None, REFUSED, False),
+        (EXTERNAL, GAVE_UP, False),
+    ],
+)
+def test_a_child_reports_doubt_about_what_no_undo_covers(undo, outcome, doubt):
+    child = Scenario(step("a", policy=EXTERNAL, undo=undo), start=AS_CHILD)
+    child.run(A, outcome)
+    for job in child.jobs:
+        child.run(job, o.Done(found=True))
+
+    assert notices(child) == [("parent", t.ChildEnded(LEG, child.state.failure, doubt=doubt))]
+
+
+def test_a_late_success_that_no_undo_covers_reaches_the_parent():
+    child = Scenario(step("a", policy=EXTERNAL), start=AS_CHILD)
+    child.run(A, GAVE_UP)
+    child.report(A, DONE)
+    assert notices(child)[1:] == [("parent", late := t.ChildSucceededLate(LEG))]
+
+    parent = Scenario(pivot("a"), retriable("leg", "a", policy=Policy(), child="leg"))
+    parent.run(A, DONE)
+    parent.run(LEG, o.Spawn("id", "{}"))
+    assert parent.send(late) == parent.send(t.ChildSucceededLate(Ref("gone"))) == []
+    parent.send(notices(child)[0][1], late)
+    assert parent.state.cause.code == "late_success"
+
+
+def test_a_halt_goes_up_and_down_and_so_does_its_end():
+    saga = Scenario(leg(), start=AS_CHILD)
+    saga.run(LEG, o.Spawn("one", "{}"))
+
+    saga.send(t.ChildHalts(LEG, "one", True), t.ChildHalts(LEG, "two", True))
+    saga.send(t.ChildHalts(LEG, "one", False))
+    assert saga.state.halted
+    saga.send(t.ChildHalts(LEG, "one", True), t.ChildHalts(LEG, "two", False))
+    assert (saga.status, saga.holds) == ("failed", [("child", LEG)])
+    saga.send(t.ChildHalts(LEG, "one", False))
+
+    assert notices(saga) == [("parent", t.ChildHalts(LEG, "id", x)) for x in (True, False)]
+    assert saga.all(f.NotifyChildren) == [f.NotifyChildren(t.Halt(x)) for x in (True, False)]
+
+
+def test_a_halted_saga_starts_no_child_and_ends_no_wait():
+    saga = Scenario(leg(), wait("w", timeout=60))
+    saga.claim(LEG)
+    saga.send(t.Halt(True))
+
+    saga.report(LEG, o.Spawn("child", "{}"))
+    saga.sleep(100)
+
+    assert (saga.all(f.StartChild), saga.state.wake_at, saga.state.failure) == ([], None, None)
+
+
+def test_a_child_past_its_pivot_is_not_unwound():
+    child = Scenario(pivot("a"), start=AS_CHILD)
+    child.run(A, DONE)
+
+    assert child.send(t.Unwind(NO)) == []
+
+
+def test_a_child_that_is_recalled_for_a_restart_leaves_its_signals_to_its_successor():
+    child = Scenario(wait("w"), wait("x", "w", signal="x"), start=AS_CHILD)
+    child.send(t.Signal("ok", "{}", id="1"), t.Recall(AGAIN))
+    left = notices(child)[0][1].leftovers
+    assert (left.signals, child.holds) == ((HeldSignal("ok", 0),), [])
+
+    successor = Scenario(*child.plan.steps, start=AS_CHILD)
+    successor.send(t.Inherit(left), t.Signal("ok", "{}", id="1"))
+    assert (successor.jobs, successor.holds) == ([Ref("x")], [])
+
+    child.send(t.Replace((0,)), t.Signal("ok", "{}"))
+    assert child.holds == [("late_signal", Ref("w", Op.LATE, 1))]
+
+
+def test_a_child_with_nothing_to_pass_on_leaves_nothing():
+    child = Scenario(step("a"), start=AS_CHILD)
+
+    child.send(t.Recall(AGAIN))
+
+    assert (child.status, notices(child)[0][1].leftovers) == ("compensated", None)
+
+
+def test_leftovers_go_to_the_next_child_of_the_same_step():
+    saga = started_over(leg("bus"), leg(), leg("train"))
+    for name in ("bus", "train", "leg"):
+        saga.run(Ref(name, generation=1), o.Spawn(name, "{}"))
+
+    assert notices(saga) == [("leg", t.Inherit(LEFT)), ("old", t.Replace((3,)))]
+    assert saga.all(f.CopyPayloads) == [f.CopyPayloads("old", "leg", ("signal:3",))]
+    assert saga.state.leftovers == ()
+
+
+def test_an_items_leftovers_follow_its_input_and_not_its_place():
+    saga = Scenario(leg(fans_out=True, concurrency=3), step("save"), restarts=1)
+    saga.run(Ref("leg", Op.PREPARE), o.Planned(items=tuple("xyz")))
+    for item, name in enumerate("xyz"):
+        saga.run(Ref("leg", item=item), o.Spawn(name, name))
+    saga.run(SAVE, STALE)
+    for start in saga.all(f.StartChild):
+        left = replace(LEFT, child=start.child, fingerprint=start.parent.fingerprint)
+        saga.send(t.ChildEnded(start.parent.job, AGAIN, leftovers=left))
+
+    saga.run(Ref("leg", Op.PREPARE, generation=1), o.Planned(items=("y",)))
+    saga.run(Ref("leg", generation=1), o.Spawn("new", "y"))
+
+    assert [left.child for left in saga.state.leftovers] == ["x", "z"]
+
+
+def test_leftovers_that_nobody_takes_are_closed_when_the_saga_ends():
+    cancelled = started_over(leg())
+    cancelled.send(t.Cancel())
+    assert notices(cancelled) == [("old", t.Unwind(Failure("cancelled")))]
+
+    saga = Scenario(leg(conditional=True), step("save"), restarts=1)
+    saga.run(Ref("leg", Op.PREPARE), o.Planned())
+    saga.run(LEG, o.Spawn("old", "{}"))
+    saga.run(SAVE, STALE)
+    saga.send(t.ChildEnded(LEG, AGAIN, leftovers=LEFT))
+    saga.run(Ref("leg", Op.PREPARE, generation=1), o.Planned(skip=True))
+    assert notices(saga) == []
+    saga.run(Ref("save", generation=1), DONE)
+    assert notices(saga) == [("old", t.Replace()), ("below", t.Replace())]
+
+
+@pytest.mark.parametrize(
+    ("start", "events", "last", "published"),
+    [(None, 1, DONE, 1), (None, 0, DONE, 0), (None, 1, REFUSED, 0), (AS_CHILD, 1, DONE, 0)],
+)
+def test_held_events_are_published_when_the_root_completes(start, events, last, published):
+    saga = Scenario(step("a"), step("save", "a"), start=start)
+    saga.run(A, o.Done(events=(o.Outgoing("placed", "key", "id", "{}"),) * events))
+
+    saga.run(SAVE, last)
+
+    assert (len(saga.all(f.Keep)), len(saga.all(f.PublishHeld))) == (events, published)
+
+
+def test_a_parent_publishes_and_frees_whatever_its_child_may_have_left_it():
+    saga = Scenario(leg())
+    saga.run(LEG, o.Spawn("child", "{}"))
+
+    saga.send(t.ChildEnded(LEG))
+
+    assert saga.effects[-2:] == [f.FreeLocks(), f.PublishHeld()]

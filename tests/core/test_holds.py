@@ -1,0 +1,310 @@
+"""When a saga needs a person, what they may do, and what the history then says."""
+
+from dataclasses import replace
+
+import pytest
+
+from orchestrator.core import events as e
+from orchestrator.core import holds, ledger
+from orchestrator.core import outcomes as o
+from orchestrator.core import triggers as t
+from orchestrator.core.effects import Keep
+from orchestrator.core.plan import Policy
+from orchestrator.core.retry import Retry
+from orchestrator.core.state import Failure, Op, Ref
+from tests.core.scenario import (
+    DONE,
+    EXTERNAL,
+    GAVE_UP,
+    LOCAL,
+    REFUSED,
+    TIMEOUT,
+    Scenario,
+    pivot,
+    retriable,
+    step,
+)
+
+PAY, SHIP, REFUND = Ref("pay"), Ref("ship"), Ref("refund")
+UNSTORABLE = o.Unstorable(Failure("unstorable"))
+HOUR = replace(EXTERNAL, key_window=3600)
+
+
+def past_pivot(*later, policy=HOUR, **options):
+    saga = Scenario(pivot("pay"), retriable("ship", "pay", policy=policy, **options), *later)
+    saga.now = 7
+    saga.run(PAY, DONE)
+    return saga
+
+
+def remedied(outcome=GAVE_UP, *later, **options):
+    saga = past_pivot(retriable("refund", "ship", remedies="ship", **options), *later)
+    saga.run(SHIP, outcome)
+    return saga
+
+
+def offered(saga):
+    return [(x.kind, *holds.answers(saga.state, x, saga.now)) for x in saga.state.holds]
+
+
+def deeds(saga):
+    return [event.action for event in saga.all(e.Intervened)]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "hold", "expires"),
+    [
+        (REFUSED, ("failed", "retry", "done", "not_done"), None),
+        (GAVE_UP, ("in_doubt", "retry", "done", "not_done"), 3577),
+        (UNSTORABLE, ("in_doubt", "retry", "done"), 3577),
+    ],
+)
+def test_a_hold_offers_what_fits_its_evidence(outcome, hold, expires):
+    saga = past_pivot()
+
+    saga.run(SHIP, outcome)
+
+    assert (saga.status, offered(saga)) == ("failed", [hold])
+    assert saga.state.holds[0].retry_by == expires
+    assert saga.state.cause == saga.state.blocker == Failure(outcome.error.code, step="ship")
+    (opened,) = saga.all(e.HoldOpened)
+    assert (opened.job, opened.hold.number) == (SHIP, saga.history.index(opened) + 1)
+
+
+def test_a_retry_is_not_offered_once_the_key_may_have_been_forgotten():
+    saga = past_pivot()
+    saga.run(SHIP, GAVE_UP)
+    saga.now = 3577
+    assert "retry" in offered(saga)[0]
+
+    saga.sleep(1)
+    assert saga.retry() == []
+
+    saga.resolve(SHIP, False)
+    assert saga.job(SHIP).key_used_at == 3578
+
+
+def test_an_action_with_a_check_can_always_be_retried_but_its_undo_cannot():
+    saga = Scenario(step("ship", policy=HOUR, undo=HOUR, check=Retry(), undo_answers=True))
+    saga.run(SHIP, GAVE_UP)
+    saga.run(SHIP.check, o.Absent(), o.Absent())
+    saga.run(SHIP.undo(), GAVE_UP)
+    assert saga.state.holds[0].retry_by == saga.now + 3570
+
+    saga = past_pivot(check=Retry())
+    saga.run(SHIP, GAVE_UP)
+    saga.run(SHIP.check, GAVE_UP)
+    assert saga.state.holds[0].retry_by is None
+
+
+def test_a_retry_gives_a_new_budget_under_the_same_key():
+    saga = past_pivot(poll=(10, 60))
+    saga.run(SHIP, TIMEOUT, GAVE_UP)
+    saga.now = 100
+
+    saga.retry()
+
+    job = saga.job(SHIP)
+    assert (job.attempts, job.executions, job.doubt, job.key_used_at) == (0, 2, True, 7)
+    assert (job.until, job.seals, deeds(saga)) == (160, 0, ["retry"])
+
+
+def test_each_retry_of_a_refused_database_step_gets_a_new_record():
+    saga = past_pivot(policy=LOCAL)
+    for seals in (1, 2, 3):
+        saga.run(SHIP, REFUSED)
+        saga.retry()
+        assert saga.job(SHIP).seals == seals
+
+
+def test_a_failed_preparation_can_only_be_retried():
+    saga = past_pivot(conditional=True, poll=(10, 60))
+    saga.run(prepare := Ref("ship", Op.PREPARE), REFUSED)
+    assert offered(saga) == [("failed", "retry")]
+    assert saga.resolve(prepare, True) == []
+
+    saga.retry()
+
+    assert (saga.job(prepare).until, saga.holds) == (None, [])
+
+
+@pytest.mark.parametrize("off_by", [-1, 1])
+def test_an_answer_to_another_hold_does_nothing(off_by):
+    saga = past_pivot(retriable("mail", "pay"))
+    saga.run(SHIP, REFUSED)
+    saga.run(Ref("mail"), o.NotYet(Failure("busy"), after=50))
+    number = saga.state.holds[0].number
+
+    assert saga.send(t.Retry(holds=(number + off_by,))) == []
+    assert saga.send(t.Resolve(SHIP, True, hold=number + off_by)) == []
+    assert saga.send(t.Resolve(PAY, True, hold=number)) == []
+
+
+def test_a_retry_cuts_a_backoff_short_but_not_the_pause_before_a_look():
+    saga = past_pivot(check=Retry())
+    saga.run(SHIP, o.NotYet(Failure("busy"), after=50))
+    saga.retry()
+    assert (saga.job(SHIP).ready_at, deeds(saga)) == (7, ["retry"])
+    assert saga.retry() == saga.sleep(1) == saga.retry() == []
+
+    saga.run(SHIP, GAVE_UP)
+    saga.run(SHIP.check, o.Absent())
+    assert saga.retry() == []
+
+
+def test_the_saga_goes_on_with_a_persons_result_even_if_the_services_comes_later():
+    saga = past_pivot()
+    saga.run(SHIP, GAVE_UP)
+
+    saga.resolve(SHIP, True, "by hand")
+    assert (saga.status, deeds(saga)) == ("completed", ["resolve ship as done"])
+    assert e.Succeeded(SHIP) not in saga.history
+
+    saga.report(SHIP, o.Done("late"))
+    assert saga.all(Keep) == [Keep("0:ship:0:result", "by hand")]
+    assert (offered(saga), saga.state.cause.code) == ([("late_success", "dismiss")], "late_success")
+
+    saga.resolve(SHIP, True, "ignored")
+    assert (saga.status, deeds(saga)[-1], len(saga.all(Keep))) == ("completed", "dismiss ship", 1)
+
+
+def test_a_refusal_outranks_a_persons_word():
+    saga = past_pivot()
+    saga.run(SHIP, GAVE_UP)
+    saga.resolve(SHIP, True)
+
+    saga.send(t.Reply(SHIP, "refused"))
+
+    assert (saga.status, saga.state.blocker.code) == ("failed", "late_refusal")
+
+
+def test_a_pivot_that_a_person_finds_not_done_has_failed_until_it_proves_them_wrong():
+    saga = Scenario(pivot("pay", policy=EXTERNAL))
+    saga.run(PAY, GAVE_UP)
+    saga.resolve(PAY, False, "ignored")
+    assert (saga.status, saga.state.cause.code, saga.all(Keep)) == ("compensated", "gave_up", [])
+
+    saga.report(PAY, DONE)
+
+    assert (saga.status, saga.state.cause.code) == ("failed", "late_success")
+
+
+@pytest.mark.parametrize(("done", "jobs"), [(True, []), (False, [SHIP.undo()])])
+def test_an_undo_is_done_by_hand_or_goes_on_under_its_key(done, jobs):
+    saga = Scenario(step("ship", undo=EXTERNAL), step("save", "ship"))
+    saga.run(SHIP, DONE)
+    saga.run(Ref("save"), REFUSED)
+    saga.run(SHIP.undo(), GAVE_UP)
+
+    saga.resolve(SHIP.undo(), done, "ignored")
+
+    assert (saga.jobs, saga.all(Keep)) == (jobs, [])
+    assert deeds(saga) == [f"resolve undo of ship as {'done' if done else 'not done'}"]
+
+
+def test_a_contradiction_halts_all_effects_and_is_answered_first():
+    others = (
+        retriable("mail", "pay"),
+        retriable("bill", "pay"),
+        retriable("log", "pay", conditional=True),
+    )
+    saga = past_pivot(*others)
+    saga.run(Ref("mail"), REFUSED)
+    saga.run(Ref("bill"), o.NotYet(Failure("busy"), after=50))
+    saga.run(SHIP, GAVE_UP)
+    saga.resolve(SHIP, True)
+
+    saga.report(SHIP, DONE)
+    assert offered(saga) == [("failed",), ("late_success", "dismiss")]
+    assert saga.state.blocker.code == "late_success"
+    assert [job.ref.step for job in saga.state.jobs.values() if job.ready] == ["log"]
+    assert saga.sleep(1) == saga.send(t.Retry(holds=())) == []
+
+    saga.resolve(SHIP, True)
+    assert saga.job(Ref("bill")).ready
+
+
+@pytest.mark.parametrize(("outcome", "doubt"), [(GAVE_UP, True), (REFUSED, False)])
+def test_a_remedy_is_told_whether_its_step_may_have_happened(outcome, doubt):
+    saga = remedied(outcome)
+
+    assert ledger.sees_doubt(saga.plan.by_name["refund"], saga.state, saga.job(REFUND)) is doubt
+
+
+def test_an_action_is_told_whether_an_earlier_attempt_may_have_happened():
+    saga = past_pivot()
+    for outcome, doubt in [(o.NotYet(Failure("busy")), False), (TIMEOUT, True)]:
+        saga.run(SHIP, outcome)
+        assert ledger.sees_doubt(saga.plan.by_name["ship"], saga.state, saga.job(SHIP)) is doubt
+
+
+def test_a_remedy_whose_step_succeeds_after_all_is_held_back_until_a_person_wants_it():
+    saga = remedied()
+
+    saga.report(SHIP, DONE)
+    assert sorted(offered(saga)) == [("held_back",), ("late_success", "dismiss")]
+    assert saga.state.blocker.code == "late_success"
+    saga.resolve(SHIP, True)
+    assert offered(saga) == [("held_back", "retry", "decline")]
+    assert not saga.job(REFUND).ready
+
+    saga.retry()
+    assert ledger.sees_doubt(saga.plan.by_name["refund"], saga.state, saga.job(REFUND))
+    saga.run(REFUND, DONE)
+    assert saga.status == "completed"
+
+
+def test_a_declined_remedy_has_failed_and_its_own_remedy_does_not_run():
+    saga = remedied(GAVE_UP, retriable("apologise", "refund", remedies="refund"))
+    saga.report(SHIP, DONE)
+    saga.resolve(SHIP, True)
+
+    saga.resolve(REFUND, True)
+
+    assert (saga.status, deeds(saga)[-1]) == ("completed", "decline refund")
+    assert saga.all(Keep)[-1].name == "0:refund:0:failure"
+    assert '"declined"' in saga.all(Keep)[-1].value
+
+
+def test_a_remedys_items_are_declined_one_by_one_and_the_last_takes_the_rest_with_it():
+    saga = remedied(fans_out=True, concurrency=2)
+    saga.run(Ref("refund", Op.PREPARE), o.Planned(items=tuple("xyz")))
+    saga.report(SHIP, DONE)
+    saga.resolve(SHIP, True)
+    assert [job.item for _, job in saga.holds] == [0, 1]
+
+    saga.resolve(REFUND, True)
+    assert [job.item for _, job in saga.holds] == [1]
+    saga.resolve(Ref("refund", item=1), True)
+
+    assert (saga.status, saga.state.steps["refund"].begun) == ("completed", 2)
+
+
+def test_a_remedy_can_be_declined_before_it_has_prepared():
+    saga = remedied(conditional=True)
+    saga.report(SHIP, DONE)
+    saga.resolve(SHIP, True)
+
+    saga.resolve(REFUND, True)
+
+    assert (saga.status, saga.jobs) == ("completed", [])
+
+
+def test_a_late_success_simply_counts_while_nothing_has_relied_on_its_failure():
+    saga = past_pivot(retriable("refund", "ship", remedies="ship"), fans_out=True)
+    saga.run(Ref("ship", Op.PREPARE), o.Planned(items=("x", "y")))
+    saga.run(SHIP, GAVE_UP)
+
+    saga.report(SHIP, DONE)
+    saga.run(Ref("ship", item=1), DONE)
+
+    assert (saga.status, saga.holds, saga.state.ledger) == ("completed", [], {})
+
+
+def test_a_child_in_doubt_is_not_started_again():
+    saga = past_pivot(policy=Policy(), child="leg")
+    saga.run(SHIP, o.Spawn("child", "{}"))
+
+    saga.send(t.ChildEnded(SHIP, Failure("no"), doubt=True))
+
+    assert offered(saga) == [("in_doubt", "done", "not_done")]

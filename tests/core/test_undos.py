@@ -1,0 +1,227 @@
+"""Undoing: its order, its pace, and the watch on actions that stay in doubt."""
+
+from dataclasses import replace
+
+import pytest
+
+from orchestrator.core import events as e
+from orchestrator.core import ledger
+from orchestrator.core import outcomes as o
+from orchestrator.core import triggers as t
+from orchestrator.core.retry import Retry
+from orchestrator.core.state import Failure, Op, Ref
+from tests.core.scenario import (
+    DONE,
+    EXTERNAL,
+    GAVE_UP,
+    LOCAL,
+    REFUSED,
+    REMOTE,
+    STALE,
+    TIMEOUT,
+    Scenario,
+    pivot,
+    step,
+)
+
+A, B = Ref("a"), Ref("b")
+NOTHING, FOUND = o.Done(found=False), o.Done(found=True)
+UNSTORABLE = o.Unstorable(Failure("unstorable"))
+HOUR = replace(EXTERNAL, key_window=3600)
+
+
+def in_doubt(policy=HOUR, outcome=GAVE_UP, **options):
+    saga = Scenario(step("a", policy=policy, **{"undo": EXTERNAL, "undo_answers": True} | options))
+    saga.now = 7
+    saga.run(A, outcome)
+    return saga
+
+
+def looks(saga, outcome):
+    """When each look came, and the status while it was waiting."""
+    found = []
+    while saga.jobs:
+        status = saga.status
+        saga.run(saga.jobs[0], outcome)
+        found.append((saga.now - 7, status))
+    return found
+
+
+def test_an_undo_that_finds_nothing_looks_at_growing_intervals_until_the_key_is_forgotten():
+    saga = in_doubt()
+
+    assert looks(saga, NOTHING) == [
+        *((at, "compensating") for at in (0, 15)),
+        *((at, "compensated") for at in (75, 315, 1275, 3600)),
+    ]
+    assert [key.ref.round for key in ledger.undo_keys(saga.state, A)] == [0, 1, 2, 3, 4, 5]
+    assert saga.holds == []
+
+
+def test_a_pivots_check_keeps_the_same_watch():
+    saga = Scenario(pivot("a", policy=HOUR, check=Retry(), settle=100))
+    saga.now = 7
+    saga.run(A, GAVE_UP)
+
+    assert looks(saga, o.Absent()) == [
+        *((at, "running") for at in (0, 100)),
+        *((at, "compensated") for at in (200, 440, 1400, 3600)),
+    ]
+
+
+def test_a_look_that_comes_after_the_window_is_the_last():
+    checked = in_doubt(undo=None, check=Retry())
+    checked.run(A.check, o.Absent(), o.Absent())
+    for saga, outcome in [(in_doubt(), NOTHING), (checked, o.Absent())]:
+        saga.sleep(5000)
+        assert len(looks(saga, outcome)) == 1
+
+
+def test_a_look_that_may_have_been_given_an_earlier_answer_is_not_the_last():
+    saga = in_doubt()
+    saga.run(A.undo(), o.NotYet(Failure("busy"), after=5000), NOTHING)
+
+    assert saga.jobs == [A.undo(1)]
+
+
+def test_an_undo_that_does_not_answer_waits_runs_once_and_leaves_the_action_unconfirmed():
+    saga = in_doubt(undo_answers=False)
+
+    assert looks(saga, DONE) == [(15, "compensating")]
+    assert (saga.status, saga.holds) == ("compensated", [("unconfirmed", A.undo())])
+    assert saga.state.holds[0].answers == ("dismiss", "not_done")
+    assert saga.state.blocker is None
+
+
+def test_an_undo_behind_a_participants_barrier_need_not_wait():
+    saga = in_doubt(REMOTE, o.Send("hold", "{}"), undo=REMOTE, undo_answers=False)
+    saga.send(t.Reply(A, "gave_up", "worker"))
+
+    assert saga.job(A.undo()).ready_at == 7
+    saga.send(t.Reply(A.undo(), "absent"))
+    assert (saga.status, saga.holds, saga.jobs) == ("compensated", [], [])
+
+
+def test_a_late_success_brings_the_next_look_forward_but_cuts_no_backoff_short():
+    saga = in_doubt()
+    saga.run(A.undo(), NOTHING)
+    saga.report(A, DONE)
+    assert saga.job(A.undo(1)).ready_at == 7
+
+    saga.run(A.undo(1), o.NotYet(Failure("busy"), after=50))
+    assert saga.job(A.undo(1)).ready_at == 57
+
+
+def test_a_late_success_after_an_undo_that_did_not_answer_takes_a_person():
+    saga = in_doubt(undo_answers=False)
+    saga.run(A.undo(), DONE)
+
+    saga.report(A, DONE)
+    assert (saga.status, saga.holds) == ("compensation_failed", [("late_success", A.undo())])
+
+    saga.resolve(A.undo(), False)
+    saga.run(A.undo(1), DONE)
+    assert (saga.status, saga.holds) == ("compensated", [])
+
+
+def test_finding_nothing_after_an_attempt_in_doubt_is_not_grounds_for_a_new_key():
+    saga = in_doubt()
+
+    saga.run(A.undo(), TIMEOUT, NOTHING)
+
+    assert (saga.jobs, saga.holds) == ([], [("unconfirmed", A.undo())])
+
+
+@pytest.mark.parametrize(("answer", "holds"), [(FOUND, []), (NOTHING, ["late_success"])])
+def test_an_undo_must_find_an_action_whose_result_could_not_be_stored(answer, holds):
+    saga = in_doubt(outcome=UNSTORABLE)
+
+    saga.run(A.undo(), answer)
+
+    assert [kind for kind, _ in saga.holds] == holds
+
+
+@pytest.mark.parametrize(
+    ("outcome", "doubt"), [(GAVE_UP, True), (UNSTORABLE, True), (REFUSED, False)]
+)
+def test_an_undo_is_told_whether_its_action_is_in_doubt(outcome, doubt):
+    saga = in_doubt(outcome=outcome, undo_refused=True)
+
+    assert ledger.sees_doubt(saga.plan.steps[0], saga.state, saga.job(A.undo())) is doubt
+
+
+def test_items_are_undone_last_first_a_few_at_a_time_and_before_the_steps_they_follow():
+    items = step("b", "a", fans_out=True, concurrency=3, undo=LOCAL)
+    saga = Scenario(step("a", undo=LOCAL), items, step("c", "b"))
+    saga.run(A, DONE)
+    saga.run(Ref("b", Op.PREPARE), o.Planned(items=tuple("uvwxyz")))
+    for item in range(6):
+        saga.run(Ref("b", item=item), DONE)
+    saga.run(Ref("c"), REFUSED)
+
+    undoing = []
+    while saga.jobs:
+        undoing.append(" ".join(f"{ref.step}{ref.item}" for ref in saga.jobs))
+        saga.run(saga.jobs[0], DONE)
+
+    assert undoing == ["b5 b4 b3", "b4 b3 b2", "b3 b2 b1", "b2 b1 b0", "b1 b0", "b0", "a0"]
+    assert (saga.status, saga.state.ledger) == ("compensated", {})
+
+
+def test_items_in_doubt_take_their_turn_among_the_others():
+    options = {"undo": EXTERNAL, "undo_answers": True, "fans_out": True, "concurrency": 2}
+    saga = Scenario(step("a", policy=EXTERNAL, **options))
+    saga.run(Ref("a", Op.PREPARE), o.Planned(items=tuple("wxyz")))
+    for item, outcome in [(0, TIMEOUT), (1, DONE), (2, DONE), (3, GAVE_UP)]:
+        saga.run(Ref("a", item=item), outcome)
+
+    undoing = []
+    while saga.jobs:
+        undoing.append([ref.item for ref in saga.jobs])
+        saga.run(saga.jobs[0], FOUND)
+
+    assert undoing == [[3, 2], [2, 1], [1, 0], [0]]
+
+
+def test_an_undo_that_fails_holds_only_the_undos_that_wait_for_it():
+    saga = Scenario(
+        step("a", undo=LOCAL), step("b", "a", undo=LOCAL), step("c", undo=LOCAL), step("d")
+    )
+    for name in "abc":
+        saga.run(Ref(name), DONE)
+    saga.run(Ref("d"), REFUSED)
+
+    saga.run(B.undo(), REFUSED)
+    assert (saga.status, saga.jobs) == ("compensating", [Ref("c").undo()])
+    saga.run(Ref("c").undo(), DONE)
+    assert (saga.status, saga.state.blocker.step) == ("compensation_failed", "b")
+    assert saga.state.cause.step == "d"
+
+    saga.resolve(B.undo(), True)
+    assert saga.jobs == [A.undo()]
+
+
+def test_a_saga_starts_over_after_a_growing_pause_and_only_so_often():
+    saga = Scenario(step("a"), restarts=9)
+
+    for generation, most in enumerate([0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 2, 2, 2]):
+        saga.run(Ref("a", generation=generation), STALE)
+        assert most / 2 <= saga.job(saga.jobs[0]).ready_at - saga.now <= most
+    saga.run(saga.jobs[0], STALE)
+
+    assert (saga.status, saga.state.failure.restart) == ("compensated", False)
+
+
+def test_a_deadline_runs_on_while_a_saga_starts_over_and_a_cancel_ends_the_tries():
+    saga = Scenario(step("a", undo=LOCAL), step("b", "a"), restarts=1, deadline=100)
+    saga.run(A, DONE)
+    saga.run(B, STALE)
+    assert saga.state.deadline == 100
+
+    saga.send(t.Cancel())
+    assert saga.state.deadline is None
+    assert saga.send(t.Cancel()) == []
+    saga.run(A.undo(), DONE)
+
+    assert (saga.status, saga.state.failure.code) == ("compensated", "cancelled")
+    assert saga.all(e.StartedOver) == []

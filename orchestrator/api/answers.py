@@ -9,12 +9,12 @@ from contextlib import suppress
 import msgspec
 
 from orchestrator.api import definitions
-from orchestrator.core.decide import decide
 from orchestrator.core.plan import Plan
 from orchestrator.core.state import Op, Ref, State
 from orchestrator.core.triggers import Notice, Resolve, Signal
 from orchestrator.errors import WrongStatus
 from orchestrator.execution import handover
+from orchestrator.formats.old_notices import decide_notice
 from orchestrator.store import notices, outbox, sagas
 from orchestrator.store.sagas import Saga
 
@@ -36,7 +36,7 @@ def take_turn(seen: Saga, state: State, answer: Notice, *, using: str) -> None:
     saga = sagas.by_id(seen.id) or seen  # its start may be in the outbox too
     plan, soon = definitions.started_on(saga).plan, saga.state()
     for notice in coming:
-        soon = decide(plan, soon, notice, saga.now()).state
+        soon = decide_notice(plan, soon, notice, saga.now()).state
     if not _asking(definitions.started_on(seen).plan, state, answer) & _asking(plan, soon, answer):
         raise WrongStatus(
             f"{seen.name} {seen.key!r} no longer waits for this answer. Another one came first, "

@@ -6,6 +6,7 @@ from datetime import datetime
 from orchestrator.authoring import registry
 from orchestrator.core.events import Event, Observed
 from orchestrator.core.state import Op, Ref, Status
+from orchestrator.formats.old_history import Told
 from orchestrator.observability import wording
 from orchestrator.store import history
 
@@ -20,6 +21,7 @@ _ROUTINE = frozenset(
         "signal_taken",
         "still_pending",
         "committed",
+        "converted",
         "written_off",
         "hold_closed",
         "rewound",
@@ -54,7 +56,7 @@ class Entry:
 
 
 def entries(saga_id: str, shape: int, **numbers: int) -> list[Entry]:
-    found = [_entry(seq, at, event, shape) for seq, at, event in history.read(saga_id, **numbers)]
+    found = [_entry(*each, shape) for each in history.read_as_told(saga_id, **numbers)]
     # Different services' events reach a flow in any order, so they go by their publishers' times.
     places = [place for place, entry in enumerate(found) if isinstance(entry.event, Observed)]
     for place, entry in zip(places, sorted((found[p] for p in places), key=_happened), strict=True):
@@ -67,18 +69,19 @@ def _happened(entry: Entry) -> float:
     return entry.event.time
 
 
-def _entry(seq: int, at: datetime, event: Event, shape: int) -> Entry:
+def _entry(seq: int, at: datetime, told: Told, shape: int) -> Entry:
+    event = told.event
     job: Ref | None = getattr(event, "job", None)
     method = _method(job, shape) if job else None
     return Entry(
         seq=seq,
         at=at,
-        kind=event.kind,
+        kind=told.kind,
         step=job.step if job else getattr(event, "step", None),
         op=job.op if job else None,
         item=job.item if job else None,
         method=method,
-        text=wording.describe(event, method),
+        text=wording.describe(event, method, told.words),
         event=event,
     )
 

@@ -10,6 +10,7 @@ from orchestrator.core.state import (
     Parent,
     Ref,
     Response,
+    State,
     Status,
     Value,
 )
@@ -33,6 +34,13 @@ class Started(Tagged, frozen=True):
     parent: Parent | None = None
     locks: dict[str, int] = {}  # its parent's
     lineage: Lineage | None = None
+
+
+class Converted(Tagged, frozen=True):
+    """An earlier format stored the saga until now. Replay goes on from this state."""
+
+    state: State
+    moved: tuple[Ref, ...] = ()  # the keys that were open in another way, or under another name
 
 
 class Queued(Tagged, frozen=True):
@@ -390,6 +398,7 @@ class StatusChanged(Tagged, frozen=True):
 
 Event = (
     Started
+    | Converted
     | Queued
     | AttemptStarted
     | CommandSent

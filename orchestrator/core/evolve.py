@@ -117,6 +117,14 @@ def _started(state: State, event: e.Started) -> None:
 
 
 @_rule
+def _converted(state: State, event: e.Converted) -> None:
+    given = copy(event.state)
+    for part in State.__struct_fields__:
+        setattr(state, part, getattr(given, part))
+    state.events += 1
+
+
+@_rule
 def _command_sent(state: State, event: e.CommandSent) -> None:
     # The broker may keep a copy for any time, so only a final reply clears the doubt.
     _change(state, event.job, reply_by=event.reply_by, doubt=True)

@@ -56,7 +56,8 @@ def pause(decision: Decision, trigger: t.Pause) -> None:
 
 def retry(decision: Decision, trigger: t.Retry) -> None:
     state, now = decision.state, decision.now
-    named = [hold for hold in retryable(state, now) if hold.number in trigger.holds]
+    numbers = (0,) if trigger.holds is None else trigger.holds
+    named = [hold for hold in retryable(state, now) if hold.number in numbers]
     resting = backing_off(state, now) if named or not trigger.holds else []
     if named or resting:
         decision.emit(e.Intervened("retry", trigger.reason, trigger.actor))

@@ -95,7 +95,7 @@ class Retry(Tagged, frozen=True, tag="resume"):
 
     reason: str = ""
     actor: str = ""
-    holds: tuple[int, ...] = (0,)  # 0 is the number of the holds that format 1 left open
+    holds: tuple[int, ...] | None = None  # format 1 named none, and its holds have the number 0
 
 
 class Pause(Tagged, frozen=True):

@@ -1,11 +1,13 @@
 """One saga's decisions between a read and a write."""
 
 import logging
+from collections.abc import Callable
 
 from orchestrator.authoring.definition import Definition
 from orchestrator.core import events as e
 from orchestrator.core import tally
 from orchestrator.core.decide import decide
+from orchestrator.core.decision import Decision
 from orchestrator.core.effects import SideEffect
 from orchestrator.core.plan import Plan
 from orchestrator.core.state import Job, Ref, State, Status
@@ -15,6 +17,7 @@ from orchestrator.store.sagas import Saga
 
 logger = logging.getLogger("orchestrator")
 
+_Decide = Callable[[Plan, State, Trigger, float], Decision]
 _ENDINGS = (Report, Reply)
 _MAKES_READY = (
     e.Queued,
@@ -61,7 +64,7 @@ class Change:
     def business_key(self) -> str:
         return self.state.parent.key if self.state.parent else self.saga.key
 
-    def apply(self, trigger: Trigger) -> None:
+    def apply(self, trigger: Trigger, decide: _Decide = decide) -> None:
         try:
             decision = decide(self.plan, self.state, trigger, self.now)
         except Exception:
@@ -71,6 +74,9 @@ class Change:
             return
         if decision.events and isinstance(trigger, _ENDINGS):
             self._time(trigger)
+        self.take(decision)
+
+    def take(self, decision: Decision) -> None:
         self.state = decision.state
         self.events += decision.events
         self.effects += decision.effects
@@ -107,4 +113,6 @@ class Change:
             return []
         events = (*self.earlier, *self.events)
         ids = {event.job.id: None for event in events if isinstance(event, _MAKES_READY)}
+        if events and isinstance(events[0], e.Converted):
+            ids |= {ref.id: None for ref in events[0].moved}
         return [job for job_id in ids if (job := jobs.get(job_id)) and job.ready]

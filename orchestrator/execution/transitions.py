@@ -12,9 +12,10 @@ from orchestrator.authoring import registry
 from orchestrator.conf import options
 from orchestrator.core.effects import Keep
 from orchestrator.core.triggers import Tick, Trigger
-from orchestrator.execution import consequences, gatekeeper, pausing
+from orchestrator.execution import consequences, gatekeeper, opening, pausing
 from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
+from orchestrator.formats.old_notices import decide_notice
 from orchestrator.observability import advice, log
 from orchestrator.store import db, gates, notices, sagas, steps, taking, writes
 from orchestrator.store.taking import NO_TOP_UP, TopUp
@@ -55,7 +56,8 @@ def proceed(previous: Sequence[Change], steer: Steer, *, also: set[str]) -> list
 def try_alone(saga_id: str, steer: Steer, top_up: TopUp) -> list[Change]:
     """`transact` in half the round trips, if nothing else is going on. Otherwise it is empty."""
     asked_at = time.monotonic()
-    if not ((saga := taking.read_lone(saga_id, top_up)) and (change := _open(saga))):
+    saga = taking.read_lone(saga_id, top_up)
+    if saga is None or saga.in_old_format or not (change := _open(saga)):
         return []
     pausing.note_none(as_of=asked_at)
     return _with_woken(*_unlocked([change], steer), steer)
@@ -124,12 +126,13 @@ def _locked(
         inbox = [(n, s.id, stored) for s, own in rows if s.id in opened for n, stored in own]
         for _, saga_id, stored in inbox:
             try:
-                opened[saga_id].apply(notices.decode(stored))
+                opened[saga_id].apply(notices.decode(stored), decide_notice)
             except msgspec.DecodeError:
                 logger.exception("Saga %s has an unreadable notice and is left alone.", saga_id)
                 opened[saga_id].broken = True
         for change in opened.values():
-            if (wake_at := change.state.wake_at) is not None and wake_at <= change.now:
+            wake_at = change.state.wake_at
+            if change.saga.in_old_format or (wake_at is not None and wake_at <= change.now):
                 change.apply(Tick())
         steer(list(opened.values()))
         changes = [change for change in opened.values() if not change.broken]
@@ -154,7 +157,7 @@ def _open(saga: sagas.Saga) -> Change | None:
         )
         return None
     try:
-        return Change(saga, definition, saga.state(), saga.now())
+        return opening.change_of(saga, definition)
     except msgspec.DecodeError:
         logger.exception("Saga %s has an unreadable state and is left alone.", saga.id)
         return None

@@ -14,7 +14,7 @@ from orchestrator.core.effects import Keep, payload_name, signal_name
 from orchestrator.core.plan import Plan
 from orchestrator.core.state import Phase, Ref, State
 from orchestrator.errors import WrongStatus
-from orchestrator.execution import transitions
+from orchestrator.execution import opening, transitions
 from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
 from orchestrator.execution.results import Values
@@ -53,15 +53,16 @@ def _draft(saga: sagas.Saga, reason: str, actor: str) -> Change:
     target, mapping = next(found, (source, None))
     if mapping is None:
         raise WrongStatus(f"{what}: no newer version lists Upgrade(version={saga.version}).")
-    plan, state = target.require_sound().plan, saga.state()
+    change = opening.change_of(saga, source)
+    plan, state = target.require_sound().plan, change.state
     skipped = _already_past(plan, state, mapping)
     move = triggers.Upgrade(source.plan, dict(mapping.renamed), skipped, reason, actor)
     names = upgrades.kept_names(plan, state, move)
     if reasons := [*upgrades.obstacles(plan, state, move), *_reused_keys(plan, state, names)]:
         raise WrongStatus(f"{what}: {'; '.join(reasons)}.")
     stored = _convert(saga.input, source.input, target.input, mapping.input, "The upgraded input")
-    moved = replace(saga, version=plan.version, shape=plan.shape, input=stored)
-    change = Change(moved, target, state, saga.now())
+    change.saga = replace(saga, version=plan.version, shape=plan.shape, input=stored)
+    change.definition = target
     change.effects += _converted_payloads(state, source, target, mapping, names)
     change.apply(move)
     return change

@@ -60,14 +60,14 @@ def subject(job: Ref, *, numbered: bool = False) -> str:
     }[job.op]
 
 
-def describe(event: e.Event, method: str | None = None) -> str:
-    """`method` is the name of the code that the event's job runs."""
+def describe(event: e.Event, method: str | None = None, words: str = "") -> str:
+    """`method` is the name of the code that the event's job runs, and `words` what it did."""
     if (job := getattr(event, "job", None)) is None:
         return _about_saga(event)
     name = subject(job)
     if method and job.op is not Op.DO:
         name = method if method == job.step else f"{method} ({name})"
-    return f"{name} {_about_job(event)}"
+    return f"{name} {words or _about_job(event)}"
 
 
 def _about_job(event: e.Event) -> str:
@@ -171,6 +171,8 @@ def _about_saga(event: e.Event) -> str:
             return f"too late to undo anything ({event.cause})"
         case e.Turned():
             return f"undoing ({event.cause})"
+        case e.Converted():
+            return "converted from the format of an earlier release"
         case e.Committed():
             return "passed its pivot"
         case e.Questioned():

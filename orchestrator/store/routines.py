@@ -12,6 +12,7 @@ from django.db import ProgrammingError, connections
 from psycopg.errors import UndefinedFunction
 
 from orchestrator.conf import in_database, options
+from orchestrator.formats import FORMAT
 from orchestrator.store import db, direct
 
 # A plan made while the tables are small must still suit them when they are large.
@@ -24,7 +25,7 @@ _known: list["Routine"] = []
 
 
 class Routine:
-    """Its name includes a hash of its text, so two releases can run side by side."""
+    """Its name includes a hash of its text, so two releases of one format can run side by side."""
 
     def __init__(
         self, name: str, parameters: str, *, returns: str, body: str, variables: str = ""
@@ -33,7 +34,8 @@ class Routine:
             f"({parameters}) RETURNS {returns} LANGUAGE plpgsql {_BY_INDEX} "
             f"AS $body$ #variable_conflict use_column\nDECLARE {variables} BEGIN {body}; END $body$"
         )
-        self.name = f"orchestrator_{name}_{blake2b(self._text.encode(), digest_size=4).hexdigest()}"
+        digest = blake2b(self._text.encode(), digest_size=4).hexdigest()
+        self.name = f"orchestrator_{name}_{FORMAT}_{digest}"
         _known.append(self)
 
     def install(self) -> None:

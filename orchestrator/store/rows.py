@@ -13,6 +13,7 @@ from orchestrator.core.effects import Keep, SideEffect
 from orchestrator.core.state import (
     ENDED,
     HALT,
+    Evidence,
     HoldKind,
     Job,
     Mode,
@@ -23,6 +24,7 @@ from orchestrator.core.state import (
     bounded,
 )
 from orchestrator.core.tally import Entry
+from orchestrator.formats import FORMAT
 from orchestrator.store.sagas import Saga
 
 # An undo goes ahead of any new work, whatever its saga's priority.
@@ -38,6 +40,11 @@ _CLOSED = {
     e.TimedOut: "withdrawn",
     e.Answered: "answered",
     e.Acknowledged: "answered",
+}
+_ENDINGS = {
+    Evidence.CONFIRMED: "succeeded",
+    Evidence.NOTHING: "succeeded",
+    Evidence.UNSENT: "withdrawn",
 }
 _WITH_ERROR = frozenset({e.AttemptFailed, e.Failed})
 
@@ -83,8 +90,8 @@ class NewSaga(_Row):
     input: str
     status: Status
     revision: int
-    state: State
-    events: list[e.Event]
+    state: tuple[int, State]
+    events: tuple[int, list[e.Event]]
     steps: list[StepRow]
     priority: int = 0
     parent: str | None = None
@@ -100,8 +107,8 @@ class ChangedSaga(_Row):
     revision: int
     status: Status
     now: float
-    state: State
-    events: list[e.Event]
+    state: tuple[int, State]
+    events: tuple[int, list[e.Event]]
     steps: list[StepRow]
     ended: bool = False
     wake: float | None = None
@@ -137,8 +144,8 @@ def of_draft(change: Written, key_hash: UUID) -> NewSaga:
         input=saga.input,
         status=state.status,
         revision=state.events,
-        state=state,
-        events=change.events,
+        state=(FORMAT, state),
+        events=(FORMAT, change.events),
         steps=_step_rows(change),
         priority=saga.priority,
         parent=state.parent.id if state.parent else None,
@@ -157,8 +164,8 @@ def of_change(change: Written) -> ChangedSaga:
         revision=state.events,
         status=state.status,
         now=change.now,
-        state=state,
-        events=change.events,
+        state=(FORMAT, state),
+        events=(FORMAT, change.events),
         steps=_step_rows(change),
         ended=not (state.jobs or state.holds) and state.status in ENDED,
         wake=state.wake_at,
@@ -188,6 +195,8 @@ def _step_rows(change: Written) -> list[StepRow]:
     rows: dict[Ref, StepRow] = {}
     for event in change.events:
         if (ref := getattr(event, "job", None)) is None:
+            if type(event) is e.Converted:
+                rows = {ref: _moved_row(change.saga, event.state, ref) for ref in event.moved}
             continue
         if (row := rows.get(ref)) is None:
             row = rows[ref] = StepRow(ref.id, ref.step, ref.op, ref.item, rank(change.saga, ref))
@@ -205,6 +214,12 @@ def _step_rows(change: Written) -> list[StepRow]:
         elif job is not None:
             _show_live(row, job, change)
     return [row for row in rows.values() if row.status]
+
+
+def _moved_row(saga: Saga, state: State, ref: Ref) -> StepRow:
+    evidence = state.ledger[ref.id].evidence if ref.id in state.ledger else Evidence.UNSENT
+    status = _ENDINGS.get(evidence, "failed")
+    return StepRow(ref.id, ref.step, ref.op, ref.item, rank(saga, ref), status=status)
 
 
 def _goes_ahead(job: Job, change: Written) -> bool:

@@ -4,18 +4,21 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 import msgspec
 from django.conf import settings
 from django.utils import timezone
 
+from orchestrator import formats
+from orchestrator.authoring import registry
 from orchestrator.conf import options
 from orchestrator.core.state import State, Status, bounded
+from orchestrator.formats import conversion, old_state
 from orchestrator.store import db
 
-_STATE = msgspec.json.Decoder(State)
+_STATE = msgspec.json.Decoder(tuple[Literal[2], State])
 
 # Ids are text here: they only travel on, into messages, keys and JSON.
 COLUMNS_AT = """
@@ -60,10 +63,17 @@ class Saga:
         aware = datetime.fromtimestamp(self.started, UTC) + timedelta(seconds=moment)
         return aware if settings.USE_TZ else timezone.make_naive(aware)
 
+    @property
+    def in_old_format(self) -> bool:
+        return formats.is_old_state(self.stored_state)
+
     def state(self) -> State:
         if self.pruned:
             return State(self.id, status=Status(self.status))
-        return _STATE.decode(self.stored_state)
+        if self.in_old_format:
+            known = registry.runnable().get(self.shape)
+            return conversion.convert(old_state.State(self.stored_state), known and known.plan)
+        return _STATE.decode(self.stored_state)[1]
 
 
 def _select(where: str, params: dict[str, Any], source: str = "orchestrator_saga") -> list[Saga]:

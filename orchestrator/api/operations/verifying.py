@@ -9,17 +9,21 @@ from uuid import UUID
 import msgspec
 from msgspec.structs import asdict
 
+from orchestrator import formats
 from orchestrator.core import events as e
 from orchestrator.core import evolve
 from orchestrator.core.effects import SideEffect
 from orchestrator.core.state import Ref, State
 from orchestrator.core.tally import Entry
-from orchestrator.store import rows, sagas, snapshots
+from orchestrator.formats import old_audit, old_state
+from orchestrator.store import history, rows, sagas, snapshots
 from orchestrator.store.snapshots import Snapshot, StepRow
 from orchestrator.sweeps.passes import in_batches
 
 _BATCH = 100
-_EVENTS = msgspec.json.Decoder(list[e.Event])
+_UNREADABLE = "The stored state cannot be read."
+# The parts in which the stored state differs from the history, and the columns that it should have.
+_Findings = tuple[list[str], dict[str, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +36,7 @@ class Report:
     faults: list[str]
 
 
-class _BrokenHistory(Exception):
+class _Broken(Exception):
     pass
 
 
@@ -61,18 +65,17 @@ def verify(saga_ids: Iterable[UUID | str]) -> Iterator[Report]:
 
 def _faults(snapshot: Snapshot) -> Iterator[str]:
     try:
-        state, columns, steps = _replay(snapshot)
-    except _BrokenHistory as error:
+        past, transitions = _read(snapshot)
+        steps = _old_rows(snapshot, past)
+        if transitions:
+            differing, columns = _replay(snapshot.saga, transitions, steps)
+        else:
+            differing, columns = _audit(snapshot.saga, past, steps)
+    except _Broken as error:
         yield str(error)
         return
-    try:
-        stored = snapshot.saga.state()
-    except msgspec.DecodeError:
-        yield "The stored state cannot be read."
-    else:
-        parts = State.__struct_fields__
-        if differing := [part for part in parts if getattr(stored, part) != getattr(state, part)]:
-            yield f"The stored state differs from the history in: {', '.join(differing)}."
+    if differing:
+        yield f"The stored state differs from the history in: {', '.join(differing)}."
     for name, value in snapshot.columns.items():
         if not _agree(value, columns[name]):
             yield f"The saga's row has {name} = {value}, and its history gives {columns[name]}."
@@ -80,29 +83,84 @@ def _faults(snapshot: Snapshot) -> Iterator[str]:
         yield from _step_faults(job, snapshot.steps.get(job), steps.get(job))
 
 
-def _replay(snapshot: Snapshot) -> tuple[State, dict[str, Any], dict[str, StepRow]]:
-    """The state, the saga's columns and the step rows that the history should have left."""
+def _read(snapshot: Snapshot) -> tuple[list[e.Event], list[list[e.Event]]]:
+    """The events that format 1 stored, and each transition since."""
     if not snapshot.history:
-        raise _BrokenHistory("It has no history.")
-    state = State()
-    steps: dict[str, StepRow] = {}
+        raise _Broken("It has no history.")
+    past: list[e.Event] = []
+    transitions: list[list[e.Event]] = []
+    seen = 0
     for revision, stored in snapshot.history:
+        try:
+            events = [told.event for told in history.decode(stored)]
+        except msgspec.DecodeError as error:
+            raise _Broken(f"The history cannot be replayed after event {seen}.") from error
+        if seen + len(events) != revision:
+            raise _Broken(f"The history has a gap or an overlap after event {seen}.")
+        if formats.are_old_events(stored) and not transitions:
+            past += events
+        else:
+            transitions.append(events)
+        seen = revision
+    return past, transitions
+
+
+def _old_rows(snapshot: Snapshot, past: list[e.Event]) -> dict[str, StepRow]:
+    """Those that are open are filled in from the state."""
+    return {
+        job: StepRow(status, snapshot.steps[job].queue if job in snapshot.steps else "", "", False)
+        for job, status in old_audit.step_statuses(past).items()
+    }
+
+
+def _audit(saga: sagas.Saga, past: list[e.Event], steps: dict[str, StepRow]) -> _Findings:
+    """Format 1's rules are not kept, so its history is held against the state's main parts."""
+    try:
+        was = old_state.State(saga.stored_state)
+    except msgspec.DecodeError as error:
+        raise _Broken(_UNREADABLE) from error
+    for id, job in was.jobs.items():
+        status, holder, has_due_time = old_audit.step_row(job)
+        queue = job.queue or (steps[id].queue if id in steps else "")
+        steps[id] = StepRow(status, queue, holder, has_due_time)
+    return old_audit.differences(was, past), old_audit.columns(was)
+
+
+def _replay(
+    saga: sagas.Saga, transitions: list[list[e.Event]], steps: dict[str, StepRow]
+) -> _Findings:
+    """It brings `steps` to what the history should have left."""
+    state = State()
+    for events in transitions:
         seen = state.events
         try:
-            events = _EVENTS.decode(stored)
-            if seen + len(events) != revision:
-                raise _BrokenHistory(f"The history has a gap or an overlap after event {seen}.")
             for event in events:
                 evolve.apply(state, event)
-        except (msgspec.DecodeError, LookupError) as error:
-            raise _BrokenHistory(f"The history cannot be replayed after event {seen}.") from error
+        except LookupError as error:
+            raise _Broken(f"The history cannot be replayed after event {seen}.") from error
+        if isinstance(first := events[0], e.Converted):
+            then = first.state
+            refs = (*(job.ref for job in then.jobs.values()), *(hold.job for hold in then.holds))
+            _write(_Transition(saga, then, [e.Converted(then, refs)]), steps)
         if any(isinstance(event, e.Upgraded) for event in events):
-            steps = {job: row for job, row in steps.items() if row.status != "waiting"}
-        columns = asdict(rows.of_change(_Transition(snapshot.saga, state, events)))
-        for row in columns["steps"]:
-            queue = row.queue or (steps[row.job].queue if row.job in steps else "")
-            steps[row.job] = StepRow(row.status, queue, row.holder, row.due is not None)
-    return state, columns, steps
+            for job in [job for job, row in steps.items() if row.status == "waiting"]:
+                del steps[job]
+        columns = _write(_Transition(saga, state, events), steps)
+    try:
+        stored = saga.state()
+    except msgspec.DecodeError as error:
+        raise _Broken(_UNREADABLE) from error
+    parts = State.__struct_fields__
+    return [part for part in parts if getattr(stored, part) != getattr(state, part)], columns
+
+
+def _write(transition: _Transition, steps: dict[str, StepRow]) -> dict[str, Any]:
+    """Returns the saga's columns."""
+    columns = asdict(rows.of_change(transition))
+    for row in columns["steps"]:
+        queue = row.queue or (steps[row.job].queue if row.job in steps else "")
+        steps[row.job] = StepRow(row.status, queue, row.holder, row.due is not None)
+    return columns
 
 
 def _agree(stored: object, expected: object) -> bool:

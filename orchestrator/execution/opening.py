@@ -1,0 +1,25 @@
+"""Beginning a change to a stored saga, of either format."""
+
+from datetime import datetime
+
+from orchestrator.authoring.definition import Definition
+from orchestrator.execution.change import Change
+from orchestrator.formats import conversion, old_history, old_state
+from orchestrator.store import history
+from orchestrator.store.sagas import Saga
+
+
+def change_of(saga: Saga, definition: Definition) -> Change:
+    """That of a saga in format 1 begins with its conversion, and needs a `Tick` before any claim."""
+    if not saga.in_old_format:
+        return Change(saga, definition, saga.state(), saga.now())
+    was = old_state.State(saga.stored_state)
+    past = history.read(saga.id, last=was.frame.events) if conversion.needs_grounds(was) else []
+    grounds = old_history.grounds((_seconds(saga, at), event) for _, at, event in past)
+    change = Change(saga, definition, was.frame, saga.now())
+    change.take(conversion.adopt(was, definition.plan, grounds, change.now))
+    return change
+
+
+def _seconds(saga: Saga, at: datetime) -> float:
+    return round(at.timestamp() - saga.started, 6)

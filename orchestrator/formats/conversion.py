@@ -1,0 +1,99 @@
+"""Turning a state of format 1 into today's, for reading it and for its first write."""
+
+import msgspec
+from msgspec.structs import replace
+
+from orchestrator.core import children, evidence, holds
+from orchestrator.core import events as e
+from orchestrator.core.decision import Decision
+from orchestrator.core.plan import Kind, Plan, Policy, StepPlan
+from orchestrator.core.state import HALT, Hold, Op, Ref, State
+from orchestrator.formats import old_state as old
+from orchestrator.formats.old_history import Grounds
+from orchestrator.formats.old_ledger import Rebuilding
+
+
+def convert(was: old.State, plan: Plan | None, grounds: Grounds | None = None) -> State:
+    """The plan settles which answers a hold takes, and whether the pivot has been passed."""
+    try:
+        return _convert(was, plan or _stand_in(was), grounds or Grounds())
+    except LookupError as error:
+        raise msgspec.ValidationError(f"A state of format 1 is inconsistent: {error}") from error
+
+
+def needs_grounds(was: old.State) -> bool:
+    return any(progress.unusual for progress in was.steps.values())
+
+
+def adopt(was: old.State, plan: Plan, grounds: Grounds, now: float) -> Decision:
+    """What comes before all else in the saga's first write. A `Tick` must follow in that write."""
+    state = convert(was, plan, grounds)
+    decision = Decision(plan, was.frame, now)
+    decision.emit(e.Converted(state, _moved(was, state)))
+    for job in was.jobs.values():
+        if job.ref.id not in state.jobs:
+            # A check's command stays on its way. Gates know a job by its id, which is no more.
+            reply_by = None if job.mode == "check" else job.reply_by
+            evidence.let_go(decision, job.today(reply_by=reply_by), healthy=None)
+    children.tell_of_halt(decision)  # in format 1, a late success stopped only its own saga
+    return decision
+
+
+def _convert(was: old.State, plan: Plan, grounds: Grounds) -> State:
+    state = Rebuilding(was, plan, grounds).state()
+    if plan.pivot and state.failure is None and plan.pivot.name in state.steps:
+        state.committed = state.steps[plan.pivot.name].over
+    held_back = [job.ref for job in was.jobs.values() if job.is_parked_for(old.HELD_BACK)]
+    remedies = {ref.step for ref in held_back if ref.op is Op.DO}
+    state.questioned = tuple(
+        name
+        for name, progress in was.steps.items()
+        if (progress.halted or name in remedies) and not state.steps[name].over
+    )
+    state.holds = _holds(was, plan, state)
+    for ref in held_back:
+        if state.halts and ref.id in state.jobs:
+            state.jobs[ref.id] = replace(state.jobs[ref.id], held=HALT)
+    return state
+
+
+def _holds(was: old.State, plan: Plan, state: State) -> tuple[Hold, ...]:
+    """The core's own for what was parked, so that it keeps them, and with them their number, 0.
+
+    Any others are news, and are opened by the first write.
+    """
+    if not (parked := {subject(job.ref) for job in was.jobs.values() if job.parked}):
+        return ()
+    holds.update(decision := Decision(plan, state, 0.0))
+    return tuple(replace(x, number=0) for x in decision.state.holds if subject(x.job) in parked)
+
+
+def subject(ref: Ref) -> Ref:
+    """What a key is about. Format 1 may have parked an undo under another round."""
+    return replace(ref, round=0)
+
+
+def _moved(was: old.State, state: State) -> tuple[Ref, ...]:
+    """The keys that are no longer open, or not in the same way."""
+    before = {job.ref: None if job.parked else job.ready_at for job in was.jobs.values()}
+    after: dict[Ref, float | None] = {job.ref: job.ready_at for job in state.jobs.values()}
+    after |= {hold.job: None for hold in state.holds}
+    return tuple(ref for ref in before | after if before.get(ref, ()) != after.get(ref, ()))
+
+
+def _stand_in(was: old.State) -> Plan:
+    """For a saga whose class is gone: the least plan that explains its state."""
+    parked = [job for job in was.jobs.values() if job.parked]
+    stopped = {job.ref.step for job in parked if job.ref.op in (Op.PREPARE, Op.DO)}
+    unhandled = {job.ref.step for job in parked if job.is_parked_for("late_signal")}
+    steps = tuple(
+        StepPlan(
+            name=name,
+            kind=Kind.RETRIABLE if name in stopped else Kind.COMPENSABLE,
+            undo=None if name not in was.steps or was.steps[name].undone_from is None else Policy(),
+            undo_answers=True,
+            late=None if name in unhandled else Policy(),
+        )
+        for name in dict.fromkeys((*was.steps, *(job.ref.step for job in was.jobs.values())))
+    )
+    return Plan(name="", version=0, steps=steps)

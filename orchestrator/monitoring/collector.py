@@ -64,7 +64,7 @@ def _sagas(known: set[str]) -> Iterator[Metric]:
     yield _gauge("unfinished", "Sagas that have not ended.", "saga status", counts)
     yield _gauge(
         "needs_person",
-        "Sagas that have stopped, or have a late signal that nothing handles.",
+        "Sagas that have stopped, or have an unconfirmed action or an unhandled late signal.",
         "saga",
         none | lateness.needing_a_person(),
     )
@@ -133,8 +133,8 @@ def _protection() -> Iterator[Metric]:
         "breaker state",
         {(b.name, state): b.state == state for b in breakers for state in _BREAKER_STATES},
     )
-    held = {breaker.name: breaker.held for breaker in breakers}
-    yield _gauge("breaker_held", "Steps that the breaker holds back.", "breaker", held)
+    held = {breaker.name: breaker.held + breaker.events_held for breaker in breakers}
+    yield _gauge("breaker_held", "Steps and events that the breaker holds back.", "breaker", held)
     yield _gauge("locks_held", "Locks that sagas hold.", "", {(): locks.held})
     yield _gauge("lock_waiters", "Steps that wait for locks.", "", {(): locks.waiting})
     yield _gauge("lock_wait_seconds", "The longest wait for a lock now.", "", {(): locks.longest})

@@ -107,7 +107,7 @@ def test_a_job_is_claimed_again_only_once_its_attempt_has_ended():
     lost = events.AttemptFailed(job, Failure("worker_lost", ""))
 
     def check(*history):
-        return kinds(check_leases((saga, msgspec.json.encode([e])) for saga, e in history))
+        return kinds(check_leases((saga, msgspec.json.encode([2, [e]])) for saga, e in history))
 
     assert check(("1", claim), ("1", lost), ("1", again)) == []
     assert check(("1", claim), ("2", again)) == []

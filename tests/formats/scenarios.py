@@ -12,7 +12,7 @@ from datetime import timedelta
 from orchestrator import WrongStatus, dead_letters, pause, resume
 from tests.formats import sagas as s
 from tests.formats.sagas import ROUND, TIMER
-from tests.formats.world import SERVICE
+from tests.formats.world import SERVICE, world
 
 SCENARIOS = {}
 DONE, UNDONE = "completed", "compensated"
@@ -1075,6 +1075,70 @@ def compensated_by_an_undo_marked_as_done(old):
     old.reverse_by_hand("charge")
     old.run.resolve("refund", done=True)
     old.work()
+
+
+_REFUND_AGAIN = both(_LATE_AT_AN_UNDO, resolve("refund", done=False))
+
+
+@rest(s.CalledBack, UNDONE, REFUNDED, *later(call_back("charge")), _REFUND_AGAIN)
+def compensated_by_an_undo_marked_as_done_before_the_charge_landed(old):
+    old.script(refund="refuse")
+    _given_up(old)
+    old.work()
+    old.run.resolve("refund", done=True)
+    old.work()
+    world.accounts[old.order].keys.clear()  # the refusal was that key's answer
+
+
+@rest(s.CalledBack, UNDONE, REFUNDED, *later(call_back("charge")), _REFUND_AGAIN)
+def compensated_by_an_undo_that_said_false_after_a_doubt(old):
+    old.script(refund="error ok")
+    _given_up(old)
+    old.work()
+
+
+def _is_unconfirmed(new):
+    assert [hold.kind for hold in new.run.holds()] == ["unconfirmed"]
+    assert new.books == ["-reserve", "charge"]
+
+
+@rest(s.CalledBack, UNDONE, REFUNDED, wait, both(_is_unconfirmed, resolve("refund", done=False)))
+def second_look_running_as_the_charge_lands(old):
+    _given_up(old)
+    old.die_in("refund", effect=True, times=2)
+    old.carry_out("charge")
+
+
+@rest(s.CalledBack, UNDONE, REFUNDED, *later(lambda new: new.carry_out("charge"), retry))
+def second_look_refused(old):
+    old.script(refund="ok refuse")
+    _given_up(old)
+    old.work()
+    world.accounts[old.order].keys.clear()  # the refusal was that key's answer
+
+
+@rest(s.Silent, UNDONE, REFUNDED)
+def answer_to_a_late_success_at_an_undo_in_an_outbox(old):
+    _succeeded_late(old)
+    old.work()
+    old.leave_outboxes()
+    old.run.resolve("refund", done=False, using=SERVICE)
+
+
+@rest(s.CalledBackPivot, UNDONE, "-reserve -capture", wait, _PIVOT_SETTLED)
+def answer_to_a_held_back_undo_unread(old):
+    _pivot_given_up(old)
+    old.call_back("capture")
+    old.work()
+    old.sql(f"INSERT INTO formats_entry VALUES ('{old.order}', 'reserve', true)", SERVICE)
+    old.run.resolve("release", done=True)
+
+
+@rest(s.Remedied, DONE, "file ship")
+def remedy_declined_before_its_step_is_settled_unread(old):
+    _remedy_held_back(old)
+    old.run.resolve("voucher", done=True, result="")
+    old.run.resolve("ship", done=True)
 
 
 @rest(s.CalledBack, UNDONE, REFUNDED, *later(call_back("charge")))

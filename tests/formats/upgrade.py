@@ -68,7 +68,7 @@ class Upgrade:
 
 
 @contextmanager
-def stored_databases(recordings):
+def stored_databases(recordings, *, before_migrating=lambda: None):
     """Put the recordings in the place of the engine's tables, and migrate them."""
     try:
         _drop_tables()
@@ -82,6 +82,7 @@ def stored_databases(recordings):
             rows.load(alias, [(each["at"], each["tables"][alias]) for each in recordings], now=now)
         for each in recordings:
             world.restore(each["world"])
+        before_migrating()
         _migrate()
         yield
     finally:

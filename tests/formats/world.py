@@ -25,13 +25,14 @@ class Account:
 
     effects: dict = field(default_factory=dict)  # by key: its name, result and reversals
     undo_keys: list = field(default_factory=list)  # those that have reversed something
+    empty_undo_keys: list = field(default_factory=list)  # those that have answered False
     keys: dict = field(default_factory=dict)  # by job: the key that it must keep to
     requests: dict = field(default_factory=dict)  # by name: the key and token of a callback
     complaints: list = field(default_factory=list)
 
 
 class World:
-    """It honours keys, and counts every reversal. All goes well unless a script says otherwise."""
+    """It replays a key's first answer, and counts every reversal. Only a script makes it fail."""
 
     def __init__(self):
         self.accounts = defaultdict(Account)
@@ -75,9 +76,12 @@ class World:
             account.complaints.append(f"{name} was given {result!r}, which is not its action's.")
         move = self.move(order, name)
         effect = account.effects.get(action_key)
-        if effect and not effect.get("by_hand") and key not in account.undo_keys:
-            effect["reversals"] += 1
-            account.undo_keys.append(key)
+        if key not in account.undo_keys + account.empty_undo_keys:
+            if effect and not effect.get("by_hand"):
+                effect["reversals"] += 1
+                account.undo_keys.append(key)
+            else:
+                account.empty_undo_keys.append(key)
         if move == "lost":
             raise TimeoutError("the reply was lost")
         del account.keys[job]  # it has had its answer, so a further look may use any key

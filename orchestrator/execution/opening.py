@@ -10,7 +10,7 @@ from orchestrator.store.sagas import Saga
 
 
 def change_of(saga: Saga, definition: Definition) -> Change:
-    """That of a saga in format 1 begins with its conversion, and needs a `Tick` before any claim."""
+    """For a saga in format 1 it begins with the conversion, and needs a `Tick` before any claim."""
     if not saga.in_old_format:
         return Change(saga, definition, saga.state(), saga.now())
     was = old_state.State(saga.stored_state)

@@ -3,9 +3,10 @@
 import msgspec
 from msgspec.structs import replace
 
-from orchestrator.core import children, evidence, holds
+from orchestrator.core import children, holds
 from orchestrator.core import events as e
 from orchestrator.core.decision import Decision
+from orchestrator.core.effects import LeaveGates, StopCommand
 from orchestrator.core.plan import Kind, Plan, Policy, StepPlan
 from orchestrator.core.state import HALT, Hold, Op, Ref, State
 from orchestrator.formats import old_state as old
@@ -17,7 +18,7 @@ def convert(was: old.State, plan: Plan | None, grounds: Grounds | None = None) -
     """The plan settles which answers a hold takes, and whether the pivot has been passed."""
     try:
         return _convert(was, plan or _stand_in(was), grounds or Grounds())
-    except LookupError as error:
+    except (LookupError, AssertionError) as error:
         raise msgspec.ValidationError(f"A state of format 1 is inconsistent: {error}") from error
 
 
@@ -30,11 +31,11 @@ def adopt(was: old.State, plan: Plan, grounds: Grounds, now: float) -> Decision:
     state = convert(was, plan, grounds)
     decision = Decision(plan, was.frame, now)
     decision.emit(e.Converted(state, _moved(was, state)))
-    for job in was.jobs.values():
-        if job.ref.id not in state.jobs:
-            # A check's command stays on its way. Gates know a job by its id, which is no more.
-            reply_by = None if job.mode == "check" else job.reply_by
-            evidence.let_go(decision, job.today(reply_by=reply_by), healthy=None)
+    for job in (job for id, job in was.jobs.items() if job.holder and id not in state.jobs):
+        if job.sent and job.mode != "check":  # a check's command stays on its way
+            decision.effects.append(StopCommand(job.today()))
+        if job.gates:
+            decision.effects.append(LeaveGates(job.ref.id, job.gates, None))
     children.tell_of_halt(decision)  # in format 1, a late success stopped only its own saga
     return decision
 
@@ -92,6 +93,7 @@ def _stand_in(was: old.State) -> Plan:
             kind=Kind.RETRIABLE if name in stopped else Kind.COMPENSABLE,
             undo=None if name not in was.steps or was.steps[name].undone_from is None else Policy(),
             undo_answers=True,
+            fans_out=name in was.steps and was.steps[name].count > 1,
             late=None if name in unhandled else Policy(),
         )
         for name in dict.fromkeys((*was.steps, *(job.ref.step for job in was.jobs.values())))

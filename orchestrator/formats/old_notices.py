@@ -1,5 +1,8 @@
 """Notices that name a job as format 1 did. They may come long after their saga's conversion."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from msgspec.structs import replace
 
 from orchestrator.core import events as e
@@ -15,14 +18,20 @@ from orchestrator.formats.conversion import subject
 
 def decide_notice(plan: Plan, state: State, notice: t.Trigger, now: float) -> Decision:
     """`decide`, for a notice that either format may have written."""
-    if not isinstance(notice, t.Resolve) or notice.hold:
-        return decide(plan, state, _aimed(state, notice), now)
-    decision = Decision(plan, state, now)
-    named = (x for x in state.holds if not x.number and subject(x.job) == subject(notice.job))
-    if hold := next(named, None):
-        _answer(decision, hold, notice)
-    elif notice.done and notice.job.op is Op.UNDO:
-        _close_held_undo(decision, notice)
+    converted = tuple(hold for hold in state.holds if not hold.number)
+    match notice:
+        case t.Resolve(hold=0):
+            decision = Decision(plan, state, now)
+            if hold := next((x for x in converted if subject(x.job) == subject(notice.job)), None):
+                _answer(decision, hold, notice)
+            elif notice.done and notice.job.op is Op.UNDO:
+                _close_held_undo(decision, notice)
+        case t.Retry(holds=numbers) if converted and (numbers is None or set(numbers) == {0}):
+            decision = Decision(plan, state, now)
+            with _seeing_only(decision.state, converted):
+                interventions.retry(decision, notice)
+        case _:
+            return decide(plan, state, _aimed(state, notice), now)
     reconcile(decision)
     return decision
 
@@ -41,15 +50,20 @@ def _aimed(state: State, notice: t.Trigger) -> t.Trigger:
 
 
 def _answer(decision: Decision, hold: Hold, answer: t.Resolve) -> None:
-    """Format 1 took answers in any order, so no other hold and no halt makes this one wait."""
-    state = decision.state
+    with _seeing_only(decision.state, (hold,)):
+        if answer.done or Response.NOT_DONE in hold.answers:
+            interventions.resolve(decision, replace(answer, job=hold.job))
+        else:  # where "not done" is no answer any more, it ran the job again
+            interventions.retry(decision, t.Retry(answer.reason, answer.actor, (0,)))
+
+
+@contextmanager
+def _seeing_only(state: State, shown: tuple[Hold, ...]) -> Iterator[None]:
+    """Format 1 took answers in any order and halted no family, so nothing else makes one wait."""
     holds, halted = state.holds, state.halted_by_parent
-    state.holds, state.halted_by_parent = (hold,), False
-    if answer.done or Response.NOT_DONE in hold.answers:
-        interventions.resolve(decision, replace(answer, job=hold.job))
-    else:  # where "not done" is no answer any more, it ran the job again
-        interventions.retry(decision, t.Retry(answer.reason, answer.actor, (0,)))
-    state.holds = tuple(other for other in holds if other != hold or state.holds)
+    state.holds, state.halted_by_parent = shown, False
+    yield
+    state.holds = tuple(hold for hold in holds if hold in state.holds or hold not in shown)
     state.halted_by_parent = halted
 
 

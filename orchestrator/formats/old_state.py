@@ -3,7 +3,6 @@
 from typing import Any, Literal
 
 import msgspec
-from msgspec.structs import replace
 
 from orchestrator.core import state as new
 from orchestrator.core.state import Evidence, Failure, Op, Ref, Value
@@ -51,7 +50,7 @@ class Job(new.Job, frozen=True):
 
     def today(self, **changes: Any) -> new.Job:
         mode = new.Mode.RUN if self.mode in ("check", "parked") else new.Mode(self.mode)
-        return replace(new.Job(**_shared(self, new.Job) | {"mode": mode}), **changes)
+        return new.Job(**_shared(self, new.Job, mode=mode) | changes)
 
 
 class _Changed(Value, frozen=True):
@@ -73,11 +72,10 @@ class State:
         steps = {name: new.Progress(**_shared(x, new.Progress)) for name, x in self.steps.items()}
         # It started over only once nothing of a try could take effect, and then forgot that try.
         forgotten = new.Generation({}, Failure("start_over", restart=True))
-        parts = _shared(msgspec.json.decode(stored, type=_Unchanged), new.State)
+        rest = msgspec.json.decode(stored, type=_Unchanged)
+        earlier = (forgotten,) * self.generation
         #: All but the jobs, the ledger and the holds.
-        self.frame = new.State(
-            **parts | {"steps": steps, "jobs": {}, "earlier": (forgotten,) * self.generation}
-        )
+        self.frame = new.State(**_shared(rest, new.State, steps=steps, jobs={}, earlier=earlier))
 
     def unit(self, ref: Ref) -> Unit:
         return self.steps[ref.step].unusual.get(ref.item, Unit())
@@ -86,5 +84,5 @@ class State:
         return [job for job in self.jobs.values() if job.ref.op is op]
 
 
-def _shared(value: msgspec.Struct, base: type[msgspec.Struct]) -> dict[str, Any]:
-    return {name: getattr(value, name) for name in base.__struct_fields__}
+def _shared(value: msgspec.Struct, base: type[msgspec.Struct], **changes: Any) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in base.__struct_fields__} | changes

@@ -70,10 +70,14 @@ class Saga:
     def state(self) -> State:
         if self.pruned:
             return State(self.id, status=Status(self.status))
-        if self.in_old_format:
-            known = registry.runnable().get(self.shape)
-            return conversion.convert(old_state.State(self.stored_state), known and known.plan)
-        return _STATE.decode(self.stored_state)[1]
+        return decode_state(self.stored_state, self.shape)
+
+
+def decode_state(stored: str, shape: int) -> State:
+    if not formats.is_old_state(stored):
+        return _STATE.decode(stored)[1]
+    known = registry.runnable().get(shape)
+    return conversion.convert(old_state.State(stored), known.plan if known else None)
 
 
 def _select(where: str, params: dict[str, Any], source: str = "orchestrator_saga") -> list[Saga]:

@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from functools import reduce
 
 import msgspec
 import pytest
@@ -11,8 +12,8 @@ from orchestrator.core import events as e
 from orchestrator.core import triggers as t
 from orchestrator.core.decide import decide
 from orchestrator.core.effects import Notify
-from orchestrator.core.evolve import replay
-from orchestrator.core.state import ENDED, Op, Parent, Ref
+from orchestrator.core.evolve import evolve, replay
+from orchestrator.core.state import ENDED, HALT, Op, Parent, Ref
 from orchestrator.formats import conversion, old_history, old_state
 from orchestrator.formats.old_notices import decide_notice
 from orchestrator.store import notices
@@ -100,6 +101,20 @@ def test_an_old_retry_cuts_a_backoff_short(stored):
     )
 
     assert [event.kind for event in decision.events] == ["intervened", "hurried"]
+
+
+@pytest.mark.parametrize(
+    "answer", [t.Retry(), t.Retry(holds=(0,)), t.Resolve(Ref("ship"), done=False)]
+)
+def test_an_answer_is_not_lost_to_a_halt_that_the_upgrade_brought(stored, answer):
+    saga = only(stored, "refused")
+    halted = decide(saga.plan, saga.adopted().state, t.Halt(True), saga.now).state
+
+    decision = decide_notice(saga.plan, halted, answer, saga.now)
+
+    assert not decision.state.holds
+    assert [job.held for job in decision.state.jobs.values()] == [HALT]
+    assert reduce(evolve, decision.events, halted) == decision.state
 
 
 def test_a_reply_to_an_old_check_is_the_checks(stored):

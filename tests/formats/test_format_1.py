@@ -76,6 +76,10 @@ def test_people_can_look_at_it_before_and_after(upgrade, name):
             assert bool(page["timeline"]) == bool(run["history"])
 
 
+def test_the_admin_lists_them_before_and_after(upgrade):
+    assert set(upgrade.lists) == {200}
+
+
 def test_saga_verify_finds_no_damage_before_or_after(upgrade):
     stored = [run for name in upgrade.scenarios for run in shown_by_the_release(name)]
     unpruned = sum(bool(run["history"]) for run in stored)

@@ -23,6 +23,7 @@ from tests.formats.sagas import CLASSES, ROUND
 from tests.formats.world import CREATE_TABLE, SERVICE, world
 
 FORMAT_1 = ("orchestrator", "0001_initial")
+LISTS = [f"admin:orchestrator_{page}_changelist" for page in ("sagarun", "dashboard")]
 
 
 class Today(Hands):
@@ -65,6 +66,7 @@ class Today(Hands):
 class Upgrade:
     scenarios: dict[str, Today] = field(default_factory=dict)
     damage: dict[str, str] = field(default_factory=dict)  # by moment, what saga_verify said
+    lists: list[int] = field(default_factory=list)  # the status codes of the admin's lists
 
 
 @contextmanager
@@ -101,6 +103,7 @@ def go_through(scenarios, dump):
 
         def look_at_all(moment):
             upgrade.damage[moment] = _verify()
+            upgrade.lists += [admin.get(reverse(page)).status_code for page in LISTS]
             for today in everyone:
                 today.look(f"runs {moment}", _read)
                 today.look(f"pages {moment}", lambda today: _pages(today, admin))

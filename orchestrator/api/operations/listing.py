@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-import msgspec
 from django.db.models import Case, Exists, F, OuterRef, QuerySet, Subquery, When
 
 from orchestrator.api.operations import endings, finding
 from orchestrator.core import ledger
 from orchestrator.core.state import ENDED, Op, Phase, State
 from orchestrator.models import SagaRun
+from orchestrator.store.sagas import decode_state
 
 COUNTED = 10_000
 
@@ -56,12 +56,11 @@ def rows(ids: list[UUID], *, using: str) -> list[Any]:
         .order_by("-id")
     )
     for saga in found:
-        saga.at = _at(saga.open_state) if saga.open_state else []
+        saga.at = _at(decode_state(saga.open_state, saga.shape)) if saga.open_state else []
     return found
 
 
-def _at(stored: str) -> list[str]:
-    state = msgspec.json.decode(stored, type=State)
+def _at(state: State) -> list[str]:
     refs = [job.ref for job in state.jobs.values() if not ledger.is_watch(state, job.ref)]
     refs += [hold.job for hold in state.holds if hold.blocks]
     working = (f"undo of {ref.step}" if ref.op is Op.UNDO else ref.step for ref in refs)

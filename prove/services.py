@@ -70,6 +70,10 @@ def forget_old_key(world: World, key: str) -> None:
     """A request sent after the provider has forgotten its key is a new one."""
     if (key, KEY_WINDOW) in world.ages:
         world.records.pop(key, None)
+        # A report under the key will now be of another request, so an excuse for this one stays.
+        for action, account in list(world.books.items()):
+            if key in account.excused:
+                world.enter(action, excused=account.excused | {"forgotten"})
         world.ages = tuple(entry for entry in world.ages if entry[0] != key)
 
 

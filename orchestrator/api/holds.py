@@ -56,7 +56,7 @@ def to_retry(saga: Saga, state: State) -> tuple[int, ...]:
     retryable = interventions.retryable(state, saga.now())
     if retryable or interventions.backing_off(state, saga.now()):
         return tuple(hold.number for hold in retryable)
-    if hold := min(state.holds, key=lambda hold: hold.urgency, default=None):
+    if hold := next(iter(state.holds), None):
         raise WrongStatus(f"{_title(saga)}: a retry does not apply. {way_out(saga, state, hold)}")
     raise WrongStatus(
         f"{_title(saga)} is {state.status}. Only a saga that is failed or compensation_failed, or "
@@ -67,7 +67,7 @@ def to_retry(saga: Saga, state: State) -> tuple[int, ...]:
 def named(saga: Saga, state: State, method: str, item: int) -> StoredHold | None:
     """Only by its own name: "authorize is done" must never be taken for "its undo is done"."""
     found = (h for h in _resolvable(state) if (name_of(saga, h.job), h.job.item) == (method, item))
-    return min(found, key=lambda hold: hold.urgency, default=None)
+    return next(found, None)
 
 
 def find(saga: Saga, state: State, method: str, item: int) -> StoredHold:

@@ -79,5 +79,5 @@ def decide(plan: Plan, state: State, trigger: t.Trigger, now: float) -> Decision
             interventions.resolve(decision, trigger)
         case t.Upgrade():
             upgrades.upgrade(decision, trigger)
-    reconcile(decision)
+    reconcile(decision, thorough=isinstance(trigger, t.Tick))
     return decision

@@ -22,6 +22,7 @@ from orchestrator.core.state import (
 
 _RETRY, _DONE, _NOT_DONE = Response.RETRY, Response.DONE, Response.NOT_DONE
 _DISMISS = Response.DISMISS
+_ALWAYS = (HoldKind.HELD_BACK, HoldKind.CHILD)  # these do not come from the ledger
 
 _LATE = Failure("late_success", "it succeeded after the saga had gone on without it")
 _REFUSED_LATE = Failure("late_refusal", "it was refused after a person had given it as done")
@@ -45,13 +46,18 @@ def answers(state: State, hold: Hold, now: float) -> tuple[Response, ...]:
     return () if waits else tuple(x for x in hold.answers if not (expired and x is _RETRY))
 
 
-def update(decision: Decision) -> None:
+def update(decision: Decision, subjects: list[Ref]) -> None:
     """A hold whose grounds have changed is closed, so that an answer to it does nothing."""
     state = decision.state
-    wanted = dict.fromkeys(_wanted(decision))
-    for hold in state.holds:
-        if wanted.pop(replace(hold, number=0), False) is False:
-            close(decision, hold)
+    wanted = dict.fromkeys(_wanted(decision, subjects), True)
+    if state.holds and (subjects or state.halts):
+        reviewed, items = set(subjects), {ref.item for ref in subjects}
+        for hold in state.holds:
+            derived = hold.kind in _ALWAYS or (
+                hold.job.item in items and hold.job.subject in reviewed
+            )
+            if derived and not wanted.pop(replace(hold, number=0), False):
+                close(decision, hold)
     for hold in wanted:
         decision.emit(e.HoldOpened(replace(hold, number=state.events + 1)))
 
@@ -60,25 +66,26 @@ def close(decision: Decision, hold: Hold) -> None:
     decision.emit(e.HoldClosed(hold.job, hold.number))
 
 
-def _wanted(decision: Decision) -> Iterator[Hold]:
+def _wanted(decision: Decision, subjects: list[Ref]) -> Iterator[Hold]:
     plan, state = decision.plan, decision.state
     held_back = [ref for name in state.questioned for ref in unfinished(state, name)]
     for ref in held_back:
         yield _hold(decision, HoldKind.HELD_BACK, ref, _HELD_BACK, _RETRY, Response.DECLINE)
     for ref in state.halted_by.values():
         yield Hold(HoldKind.CHILD, ref, replace(_IN_CHILD, step=ref.step))
-    for record in state.ledger.values():
-        ref = record.ref
-        if ledger.is_contradicted(plan, state, record):
-            error = _LATE if record.took_effect or plan.by_name[ref.step].child else _REFUSED_LATE
-            yield _hold(decision, HoldKind.LATE_SUCCESS, ref, error, _DISMISS)
-        elif ref.id in state.jobs or record.word:
+    for ref in subjects:
+        record = state.record(ref)
+        keys = ledger.undo_keys(state, ref) if ref.op is Op.DO else []
+        for late in (x for x in (record, *keys) if ledger.is_contradicted(plan, state, x)):
+            error = _LATE if late.took_effect or plan.by_name[ref.step].child else _REFUSED_LATE
+            yield _hold(decision, HoldKind.LATE_SUCCESS, late.ref, error, _DISMISS)
+        if ledger.is_contradicted(plan, state, record) or ref in held_back:
             continue
-        elif ref.op is Op.LATE or (ref.op is Op.PREPARE and _still_preparing(state, ref)):
-            yield _stuck(decision, record)
-    for action in ledger.actions(state):
-        if not (ledger.is_contradicted(plan, state, action) or action.ref in held_back):
-            yield from _about(decision, action)
+        if ref.op is Op.DO:
+            yield from _about(decision, record)
+        elif record.error and not (record.word or ref.id in state.jobs):
+            if ref.op is Op.LATE or _still_preparing(state, ref):
+                yield _stuck(decision, record)
 
 
 def _still_preparing(state: State, ref: Ref) -> bool:

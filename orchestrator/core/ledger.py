@@ -31,9 +31,8 @@ class Need(Enum):
 
 
 def actions(state: State) -> list[Record]:
-    """Those that have an entry, or whose undo has one."""
-    refs = (r.ref.action for r in state.ledger.values() if r.ref.op in (Op.DO, Op.UNDO))
-    return [state.record(ref) for ref in dict.fromkeys(refs)]
+    """Those that have an entry."""
+    return [record for record in state.ledger.values() if record.ref.op is Op.DO]
 
 
 def undo_keys(state: State, action: Ref) -> list[Record]:

@@ -28,19 +28,23 @@ from orchestrator.core.state import (
 _DEADLINE = Failure("deadline", "the saga did not finish before its deadline")
 _DECLINED = Failure("declined", "a person did not want it")
 _COVERED = Failure("withdrawn", "there is nothing left for it to undo")
+_BEAR_ON_ALL = frozenset({e.Turned, e.StartedOver, e.Upgraded, e.Questioned, e.Curtailed})
 
 
-def reconcile(decision: Decision) -> None:
-    state = decision.state
+def reconcile(decision: Decision, *, thorough: bool = False) -> None:
+    """Unless it is `thorough`, it reviews only those keys that the decision has touched."""
+    state, reviewed = decision.state, 0
     replies.time_out(decision)
     # One round can give the next something to do, unless all is going to plan.
     while True:
-        seen, troubled = state.events, _is_troubled(state)
+        seen, troubled = len(decision.events), _is_troubled(state)
         if troubled:
-            _review(decision)
-            holds.update(decision)
-        finished = _advance(decision)
-        if state.events == seen or not (troubled or _is_troubled(state)):
+            subjects = _subjects(decision, decision.events[reviewed:], thorough and not reviewed)
+            for subject in subjects:
+                _review(decision, subject)
+            holds.update(decision, subjects)
+        finished, reviewed = _advance(decision), seen
+        if len(decision.events) == seen or not (troubled or _is_troubled(state)):
             break
     if decision.plan.guarded or decision.plan.sends_commands:
         jobs.let_go(decision)
@@ -54,19 +58,35 @@ def _is_troubled(state: State) -> bool:
     return bool(unusual or state.failure or state.interruption)
 
 
-def _review(decision: Decision) -> None:
-    state, plan = decision.state, decision.plan
-    for record in state.ledger.values():
-        ref = record.ref
-        compensable = plan.by_name[ref.step].kind is not Kind.RETRIABLE
-        if ref.op is Op.PREPARE and compensable and not ledger.is_undoing(state, ref):
-            assert record.error is not None
-            decision.turn(record.error)
-    for action in ledger.actions(state):
-        if action.word is Response.DECLINE and (job := state.jobs.get(action.ref.id)):
+def _subjects(decision: Decision, news: list[e.Event], everything: bool) -> list[Ref]:
+    """What the news may bear on. Leaving the rest alone keeps a wide step's cost linear."""
+    state, before = decision.state, decision.before
+    if everything or not _BEAR_ON_ALL.isdisjoint(map(type, news)):
+        refs = [record.ref for record in state.ledger.values()] + [h.job for h in state.holds]
+    else:
+        named = filter(None, (getattr(event, "job", None) for event in news))
+        refs = [ref for ref in named if _has_record(state, ref) or _has_record(before, ref)]
+    return list(dict.fromkeys(ref.subject for ref in refs))
+
+
+def _has_record(state: State, ref: Ref) -> bool:
+    return ref.id in state.ledger or ref.subject.id in state.ledger
+
+
+def _review(decision: Decision, ref: Ref) -> None:
+    state, record = decision.state, decision.state.record(ref)
+    if ref.op is Op.DO:
+        if record.word is Response.DECLINE and (job := state.jobs.get(ref.id)):
             jobs.withdraw(decision, job, _DECLINED)
-        _review_action(decision, state.record(action.ref))
-        _review_undo(decision, state.record(action.ref))
+        _review_action(decision, state.record(ref))
+        if ref.id in state.ledger or ref.undo().id in state.ledger:
+            _review_undo(decision, state.record(ref))
+    elif (
+        ref.op is Op.PREPARE
+        and record.error
+        and not (state.committed or state.failure_of(ref.generation))
+    ):
+        decision.turn(record.error)
 
 
 def _review_action(decision: Decision, action: Record) -> None:
@@ -208,7 +228,7 @@ def _status(state: State, finished: bool) -> Status:
         if not (job.mode is Mode.WAIT or job.polling or job.held):
             return Status.PENDING if state.status is Status.PENDING else Status.RUNNING
         waiting = True
-    if any(hold.blocks for hold in state.holds):
+    if state.blocker:
         return Status.COMPENSATION_FAILED if undoing else Status.FAILED
     if undoing:
         return Status.COMPENSATED if finished else Status.COMPENSATING

@@ -97,6 +97,11 @@ class Ref(Value, frozen=True, cache_hash=True):
     def check(self) -> "Ref":
         return Ref(self.step, Op.CHECK, self.item, self.generation)
 
+    @property
+    def subject(self) -> "Ref":
+        """A check or an undo is about its action. Any other job stands by itself."""
+        return self.action if self.op in (Op.CHECK, Op.UNDO) else self
+
     def undo(self, round: int = 0) -> "Ref":
         return Ref(self.step, Op.UNDO, self.item, self.generation, round)
 
@@ -337,7 +342,7 @@ class State(Struct, omit_defaults=True):
     earlier: tuple[Generation, ...] = ()
     jobs: dict[str, Job] = {}
     ledger: dict[str, Record] = {}  # it leaves out what `record` can tell from the steps
-    holds: tuple[Hold, ...] = ()
+    holds: tuple[Hold, ...] = ()  # the most urgent first
     committed: bool = False  # its pivot has succeeded or been skipped
     failure: Failure | None = None  # why the saga is being undone
     interruption: Failure | None = None  # a cancel or deadline that waits for the pivot's outcome
@@ -403,7 +408,7 @@ class State(Struct, omit_defaults=True):
     @property
     def halts(self) -> bool:
         """Whether it, or a saga below it, halts the family."""
-        return bool(self.holds) and any(hold.halts for hold in self.holds)
+        return bool(self.holds) and self.holds[0].halts
 
     @property
     def halted(self) -> bool:
@@ -412,9 +417,7 @@ class State(Struct, omit_defaults=True):
     @property
     def blocker(self) -> Failure | None:
         """The error that keeps the saga from going on without a person."""
-        blocking = (hold for hold in self.holds if hold.blocks)
-        hold = min(blocking, key=lambda hold: hold.urgency, default=None)
-        return hold.error if hold else None
+        return self.holds[0].error if self.holds and self.holds[0].blocks else None
 
     @property
     def cause(self) -> Failure | None:

@@ -10,7 +10,7 @@ from orchestrator.core.events import Event
 from orchestrator.core.evolve import evolve
 from orchestrator.core.plan import Plan
 from orchestrator.core.state import State
-from orchestrator.core.triggers import Start, Trigger
+from orchestrator.core.triggers import Claim, Start, Tick, Trigger
 from prove.adapter import coverage, messages
 from prove.adapter.plans import NOW, next_version, plan_of
 from prove.adapter.states import canonical, view_of
@@ -37,6 +37,14 @@ def decided(plan: Plan, state: State, trigger: Trigger, *, audit: bool) -> Decis
             raise Violation("decide or evolve changed its argument", trigger)
         if replayed != _STATE.decode(_encode(decision.state)):
             raise Violation("the stored history does not replay to the stored state", trigger)
+        ticks = (wake_at := replayed.wake_at) is not None and wake_at <= NOW
+        more = (
+            ()
+            if ticks or isinstance(trigger, Claim)
+            else decide(plan, replayed, Tick(), NOW).events
+        )
+        if more:
+            raise Violation("a thorough review finds something that a decision left undone", more)
     return decision
 
 

@@ -37,7 +37,7 @@ def canonical(state: State, beats: int = 0) -> State:
         name: step if step.until is None else replace(step, until=_due(step.until, beats))
         for name, step in sorted(state.steps.items())
     }
-    in_order = sorted(state.holds, key=lambda hold: (hold.job.id, hold.kind))
+    in_order = sorted(state.holds, key=lambda hold: (hold.urgency, hold.job.id, hold.kind))
     return replace(
         state,
         events=_EVENTS,

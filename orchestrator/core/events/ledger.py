@@ -1,5 +1,7 @@
 """Evidence, what the saga and people conclude from it, and holds."""
 
+from bisect import bisect
+
 from orchestrator.core import edits
 from orchestrator.core.events.base import Fact
 from orchestrator.core.state import Evidence, Failure, Hold, Op, Ref, Response, State
@@ -147,7 +149,8 @@ class HoldOpened(Fact, frozen=True):
         return self.hold.job
 
     def apply(self, state: State) -> None:
-        state.holds += (self.hold,)
+        place = bisect(state.holds, self.hold.urgency, key=lambda hold: hold.urgency)
+        state.holds = (*state.holds[:place], self.hold, *state.holds[place:])
 
 
 class HoldClosed(Fact, frozen=True):

@@ -10,14 +10,15 @@ from orchestrator.store.sagas import Saga
 
 
 def change_of(saga: Saga, definition: Definition) -> Change:
-    """For a saga in format 1 it begins with the conversion, and needs a `Tick` before any claim."""
+    """For a saga in format 1 it begins with the conversion."""
     if not saga.in_old_format:
         return Change(saga, definition, saga.state(), saga.now())
     was = old_state.State(saga.stored_state)
-    past = history.read(saga.id, last=was.frame.events) if conversion.needs_grounds(was) else []
+    last = was.frame.events
+    past = history.read(saga.id, first=1 if conversion.needs_grounds(was) else last, last=last)
     grounds = old_history.grounds((_seconds(saga, at), event) for _, at, event in past)
     change = Change(saga, definition, was.frame, saga.now())
-    change.take(conversion.adopt(was, definition.plan, grounds, change.now))
+    change.take(conversion.adopt(was, definition.plan, grounds))
     return change
 
 

@@ -56,8 +56,7 @@ def proceed(previous: Sequence[Change], steer: Steer, *, also: set[str]) -> list
 def try_alone(saga_id: str, steer: Steer, top_up: TopUp) -> list[Change]:
     """`transact` in half the round trips, if nothing else is going on. Otherwise it is empty."""
     asked_at = time.monotonic()
-    saga = taking.read_lone(saga_id, top_up)
-    if saga is None or saga.in_old_format or not (change := _open(saga)):
+    if not ((saga := taking.read_lone(saga_id, top_up)) and (change := _open(saga))):
         return []
     pausing.note_none(as_of=asked_at)
     return _with_woken(*_unlocked([change], steer), steer)
@@ -131,8 +130,7 @@ def _locked(
                 logger.exception("Saga %s has an unreadable notice and is left alone.", saga_id)
                 opened[saga_id].broken = True
         for change in opened.values():
-            wake_at = change.state.wake_at
-            if change.saga.in_old_format or (wake_at is not None and wake_at <= change.now):
+            if (wake_at := change.state.wake_at) is not None and wake_at <= change.now:
                 change.apply(Tick())
         steer(list(opened.values()))
         changes = [change for change in opened.values() if not change.broken]
@@ -158,7 +156,7 @@ def _open(saga: sagas.Saga) -> Change | None:
         return None
     try:
         return opening.change_of(saga, definition)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, LookupError, AssertionError):
         logger.exception("Saga %s has an unreadable state and is left alone.", saga.id)
         return None
 

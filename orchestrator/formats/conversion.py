@@ -3,11 +3,12 @@
 import msgspec
 from msgspec.structs import replace
 
-from orchestrator.core import children, holds
+from orchestrator.core import holds
 from orchestrator.core import events as e
 from orchestrator.core.decision import Decision
 from orchestrator.core.effects import LeaveGates, StopCommand
 from orchestrator.core.plan import Kind, Plan, Policy, StepPlan
+from orchestrator.core.reconcile import reconcile
 from orchestrator.core.state import HALT, Hold, Op, Ref, State
 from orchestrator.formats import old_state as old
 from orchestrator.formats.old_history import Grounds
@@ -26,17 +27,21 @@ def needs_grounds(was: old.State) -> bool:
     return any(progress.unusual for progress in was.steps.values())
 
 
-def adopt(was: old.State, plan: Plan, grounds: Grounds, now: float) -> Decision:
-    """What comes before all else in the saga's first write. A `Tick` must follow in that write."""
+def adopt(was: old.State, plan: Plan, grounds: Grounds) -> Decision:
+    """What comes before all else in the saga's first write.
+
+    It is decided as of the write before, so that nothing times out ahead of an unread notice.
+    """
     state = convert(was, plan, grounds)
-    decision = Decision(plan, was.frame, now)
+    decision = Decision(plan, was.frame, grounds.last_at)
     decision.emit(e.Converted(state, _moved(was, state)))
     for job in (job for id, job in was.jobs.items() if job.holder and id not in state.jobs):
         if job.sent and job.mode != "check":  # a check's command stays on its way
             decision.effects.append(StopCommand(job.today()))
         if job.gates:
             decision.effects.append(LeaveGates(job.ref.id, job.gates, None))
-    children.tell_of_halt(decision)  # in format 1, a late success stopped only its own saga
+    if plan.tracking is None:
+        reconcile(decision, thorough=True)  # the frame has no holds, so any halt is news to it
     return decision
 
 
@@ -63,14 +68,18 @@ def _holds(was: old.State, plan: Plan, state: State) -> tuple[Hold, ...]:
 
     Any others are news, and are opened by the first write.
     """
-    if not (parked := {subject(job.ref) for job in was.jobs.values() if job.parked}):
+    if not (parked := {without_round(job.ref) for job in was.jobs.values() if job.parked}):
         return ()
-    holds.update(decision := Decision(plan, state, 0.0))
-    return tuple(replace(x, number=0) for x in decision.state.holds if subject(x.job) in parked)
+    decision = Decision(plan, state, 0.0)
+    holds.update(
+        decision, list(dict.fromkeys(record.ref.subject for record in state.ledger.values()))
+    )
+    kept = (hold for hold in decision.state.holds if without_round(hold.job) in parked)
+    return tuple(replace(hold, number=0) for hold in kept)
 
 
-def subject(ref: Ref) -> Ref:
-    """What a key is about. Format 1 may have parked an undo under another round."""
+def without_round(ref: Ref) -> Ref:
+    """Format 1 may have parked an undo under another round than its hold has."""
     return replace(ref, round=0)
 
 

@@ -58,6 +58,7 @@ def _told(fields: dict[str, Any]) -> Told:
 class Grounds:
     """What format 1's state forgot, and its history still tells."""
 
+    last_at: float = 0.0  # when it was last written
     given_up_at: dict[Ref, float] = field(default_factory=dict)  # by action
     errors: dict[Ref, Failure] = field(default_factory=dict)
     doubted: set[Ref] = field(default_factory=set)  # an attempt under the key was in doubt
@@ -67,6 +68,7 @@ class Grounds:
 def grounds(history: Iterable[tuple[float, e.Event]]) -> Grounds:
     found, resolving = Grounds(), False
     for at, event in history:
+        found.last_at = at
         match event:
             case e.AttemptFailed(ref, error, doubt=doubt):
                 found.errors[ref] = error

@@ -13,7 +13,7 @@ from orchestrator.core.decision import Decision
 from orchestrator.core.plan import Plan
 from orchestrator.core.reconcile import reconcile
 from orchestrator.core.state import HALT, Hold, Op, Response, State
-from orchestrator.formats.conversion import subject
+from orchestrator.formats.conversion import without_round
 
 
 def decide_notice(plan: Plan, state: State, notice: t.Trigger, now: float) -> Decision:
@@ -22,7 +22,8 @@ def decide_notice(plan: Plan, state: State, notice: t.Trigger, now: float) -> De
     match notice:
         case t.Resolve(hold=0):
             decision = Decision(plan, state, now)
-            if hold := next((x for x in converted if subject(x.job) == subject(notice.job)), None):
+            named = without_round(notice.job)
+            if hold := next((x for x in converted if without_round(x.job) == named), None):
                 _answer(decision, hold, notice)
             elif notice.done and notice.job.op is Op.UNDO:
                 _close_held_undo(decision, notice)

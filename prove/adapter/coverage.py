@@ -12,7 +12,7 @@ from orchestrator.core.plan import Plan, Policy, StepPlan, Tracking, Wait
 from orchestrator.core.triggers import Report, Trigger
 
 # Only workers read or make these.
-_OUTSIDE_THE_CORE = {"Policy.queue", "Policy.batch", "effects.StirGates"}
+_OUTSIDE_THE_CORE = {"Policy.queue", "Policy.batch", "effects.StirGates", "saga.Converted"}
 _types: set[type] = set()
 _options: set[str] = set()
 

@@ -37,7 +37,7 @@ class Stored:
         return old_state.State(json.dumps(json.loads(self.row["state"]) | changes))
 
     def adopted(self, **changes):
-        return conversion.adopt(self.read(**changes), self.plan, self.grounds, self.now)
+        return conversion.adopt(self.read(**changes), self.plan, self.grounds)
 
 
 @pytest.fixture(scope="module")
@@ -80,8 +80,10 @@ def test_a_saga_whose_class_is_gone_shows_the_same_troubles(stored):
 @pytest.mark.parametrize("later", [0.0, YEAR])
 def test_an_ended_saga_stays_at_rest(stored, later):
     for name, saga in stored.items():
-        if (state := saga.adopted().state).status in ENDED:
-            assert not decide(saga.plan, state, t.Tick(), saga.now + later).events, name
+        if saga.row["status"] in ENDED:
+            adopted = saga.adopted()
+            assert (len(adopted.events), adopted.effects) == (1, []), name
+            assert not decide(saga.plan, adopted.state, t.Tick(), saga.now + later).events, name
 
 
 def test_replay_goes_on_from_the_conversion(stored):
@@ -90,7 +92,7 @@ def test_replay_goes_on_from_the_conversion(stored):
         events = msgspec.json.decode(msgspec.json.encode(adopted.events), type=list[e.Event])
 
         assert replay(events) == adopted.state, name
-        assert adopted.state.events == saga.row["revision"] + 1
+        assert adopted.state.events == saga.row["revision"] + len(events)
 
 
 def test_an_old_retry_cuts_a_backoff_short(stored):
@@ -115,6 +117,14 @@ def test_an_answer_is_not_lost_to_a_halt_that_the_upgrade_brought(stored, answer
     assert not decision.state.holds
     assert [job.held for job in decision.state.jobs.values()] == [HALT]
     assert reduce(evolve, decision.events, halted) == decision.state
+
+
+def test_an_unread_signal_goes_before_a_timeout_that_passed_during_the_upgrade(stored):
+    saga = only(stored, "awaiting_a_signal")
+
+    decision = decide_notice(saga.plan, saga.adopted().state, t.Signal("go", "1"), YEAR)
+
+    assert decision.state.status == "completed"
 
 
 def test_a_reply_to_an_old_check_is_the_checks(stored):

@@ -3,8 +3,8 @@
 import msgspec
 from msgspec.structs import replace
 
-from orchestrator.core import holds
 from orchestrator.core import events as e
+from orchestrator.core import holds
 from orchestrator.core.decision import Decision
 from orchestrator.core.effects import LeaveGates, StopCommand
 from orchestrator.core.plan import Kind, Plan, Policy, StepPlan

@@ -62,6 +62,8 @@ def at_rest(world: World) -> bool:
     for each in shown:
         account = world.account(each.action)
         own = world.step(each.action).medium in EFFECTIVE and not each.undo
+        if account.net > 1 and not (account.answered or account.excused):
+            raise Violation("an action stands twice", each.action)
         if each.reason == "late_success" and own and not account.effects:
             raise Violation("a late success is shown for an action that never happened", each)
     if not all(saga.view.ended for saga in world.sagas.values()):

@@ -28,6 +28,8 @@ def commands(world: World, command: Loose, *, faults: bool, rare: bool) -> Itera
         for word in ("error", "try_again", "gave_up"):
             yield True, "the participant answers {0} with {1}", _answer, (command, word)
         yield True, "the participant answers {0}, and a copy stays behind", _double, (command,)
+        if work.kind == "action":
+            yield True, "the participant's result for {0} cannot be stored", _misfit, (command,)
 
 
 def callbacks(world: World, request: Loose) -> Iterator[Move]:
@@ -58,6 +60,12 @@ def _had_its_turn(world: World, command: Loose) -> None:
 def _answer(world: World, command: Loose, word: str | None) -> None:
     _had_its_turn(world, command)
     services.send_word(world, "reply", command.work, word or _serve(world, command), True)
+
+
+def _misfit(world: World, command: Loose) -> None:
+    if (answer := _serve(world, command)) == "done":
+        world.enter(command.work.action, unstorable=True)
+    _answer(world, command, "unstorable" if answer == "done" else answer)
 
 
 def _refuse(world: World, command: Loose, word: str) -> None:

@@ -1,6 +1,6 @@
 """What databases, providers and participants do with a request that reaches them."""
 
-from prove.specs import CALLS, KEY_WINDOW, REMOTE, Medium
+from prove.specs import CALLS, KEY_WINDOW, REMOTE, Medium, Step
 from prove.view import Say, Verb, Work
 from prove.world import Loose, Mark, World
 
@@ -25,6 +25,15 @@ def perform(world: World, work: Work) -> str:
     return world.records[work.key]
 
 
+def answers(step: Step) -> bool:
+    return step.undo_answers and step.undo != "database" and step.medium in (*CALLS, "relay")
+
+
+def is_forgotten(world: World, key: str) -> bool:
+    """Then its effect can no longer be found by it."""
+    return (key, KEY_WINDOW) in world.ages
+
+
 def _undo(world: World, work: Work) -> str:
     step, account = world.step(work.action), world.account(work.action)
     informed = work.gets_result and not account.unstorable
@@ -32,14 +41,15 @@ def _undo(world: World, work: Work) -> str:
     blind = step.medium not in CALLS and step.undo not in REMOTE and not step.on_refusal
     if step.undo == "database" and work.key in world.records:
         return world.records[work.key]
-    says = step.undo_answers and step.undo != "database" and step.medium in (*CALLS, "relay")
     world.enter(work.action, looked=True)
     if informed or blind:
         found = True
+    elif step.look == "replays" and is_forgotten(world, work.action_key):
+        found = False
     else:
         found = (account.net if step.look == "left" else account.effects) > 0
     remembers = step.look == "replays" or step.undo in ("database", *REMOTE)
-    answer = ("found" if found else "nothing") if says else "done"
+    answer = ("found" if found else "nothing") if answers(step) else "done"
     if work.key in world.records:
         return world.records[work.key] if remembers else answer
     if found or remembers:
@@ -68,7 +78,7 @@ def serve(world: World, work: Work) -> str:
 
 def forget_old_key(world: World, key: str) -> None:
     """A request sent after the provider has forgotten its key is a new one."""
-    if (key, KEY_WINDOW) in world.ages:
+    if is_forgotten(world, key):
         world.records.pop(key, None)
         # A report under the key will now be of another request, so an excuse for this one stays.
         for action, account in list(world.books.items()):

@@ -105,6 +105,11 @@ def _requests(world: World, attempt: Loose, faults: bool, rare: bool) -> Iterato
     if work.kind == "action":
         act = _end if medium == "database" else _perform
         yield True, "{0} gives a result that cannot be stored", act, (attempt, "unstorable")
+    if work.undoes and fresh and services.answers(step):
+        if work.gets_result:
+            yield True, "{0} does not see the effect, and says so", _end, (attempt, "nothing")
+        elif not world.account(work.action).effects:
+            yield True, "{0} finds nothing, but ends as {1}", _pending, (attempt, "try_again")
     if medium == "callback" and fresh:
         for word in (*refusals(world, work), "try_again"):
             yield (
@@ -131,7 +136,8 @@ def _look(world: World, attempt: Loose) -> None:
     if work.kind == "settle":
         _end(world, attempt, world.records.setdefault(work.key, "absent"))
     else:
-        _end(world, attempt, "done" if world.account(work.action).effects else "absent")
+        seen = world.account(work.action).effects and not services.is_forgotten(world, work.key)
+        _end(world, attempt, "done" if seen else "absent")
 
 
 def _refuse(world: World, attempt: Loose, word: str) -> None:
@@ -152,6 +158,11 @@ def _perform(world: World, attempt: Loose, instead: str | None) -> None:
     elif instead:
         services.go_unheard(world, work)
     _end(world, attempt, instead or answer)
+
+
+def _pending(world: World, attempt: Loose, word: str) -> None:
+    services.perform(world, attempt.work)
+    _end(world, attempt, word)
 
 
 def _echo(world: World, attempt: Loose) -> None:

@@ -39,10 +39,7 @@ def show(admin: PageAdmin, request: HttpRequest, saga_id: str) -> HttpResponse:
         "run": run,
         "live": any(each.kind != "ended" for each in seen.outlook),
         "buttons": [(each, link(each.name), each.name in _REMEDIES) for each in offered],
-        "holds": [
-            (hold, seen.subject(hold.job), answers_to(hold))
-            for hold in seen.needs
-        ],
+        "holds": [(hold, seen.subject(hold.job), answers_to(hold)) for hold in seen.needs],
         "outlook": [each for each in seen.outlook if each.kind != "parked"],
         "questions": [
             (name, [(each, link("decide", question=name, choice=each)) for each in asked.choices])

@@ -50,10 +50,17 @@ def shown(saga: Saga, state: State, hold: StoredHold) -> Hold:
     )
 
 
-def to_retry(saga: Saga, state: State) -> tuple[int, ...]:
+def to_retry(saga: Saga, state: State, *, seen: State) -> tuple[int, ...]:
     """The numbers of the holds that a retry answers. Raises if it would change nothing."""
     definitions.refuse_retired(saga, state)
     retryable = interventions.retryable(state, saga.now())
+    # Whether a remedy is still wanted is a judgement, which takes knowing that it is held back.
+    for hold in (hold for hold in retryable if hold.kind is HoldKind.HELD_BACK):
+        if hold.job.step not in seen.questioned:
+            raise WrongStatus(
+                f"{_title(saga)}: since this run was read, the remedy {hold.job.step!r} has been "
+                "held back, because its step succeeded after all. Retry again if it is wanted."
+            )
     if retryable or interventions.backing_off(state, saga.now()):
         return tuple(hold.number for hold in retryable)
     if hold := next(iter(state.holds), None):
@@ -177,12 +184,17 @@ def _unstick(hold: StoredHold, name: str, answers: tuple[Response, ...]) -> str:
 def _repair(state: State, hold: StoredHold, step: StepPlan) -> str:
     if state.record(hold.job).word is Response.DONE or hold.job.op is not Op.DO:
         return "Make sure that it stands exactly once"
-    if step.kind is Kind.COMPENSABLE and hold.evidence is Evidence.CONFIRMED:
+    if step.kind is Kind.PIVOT or step.child or hold.evidence is not Evidence.CONFIRMED:
+        return "Reverse it by hand if need be"
+    if step.kind is Kind.COMPENSABLE:
         return (
             "Do not reverse it: it now counts, and is undone if the saga is. Put right what was "
             "done without it"
         )
-    return "Reverse it by hand if need be"
+    return (
+        "It now counts, so a remedy that has not been reached will not run for it. If one has "
+        "run, make sure that only one of the two stands"
+    )
 
 
 def name_of(saga: Saga, ref: Ref) -> str:
@@ -204,9 +216,9 @@ def _described(saga: Saga, ref: Ref) -> str:
 
 def _step(saga: Saga, ref: Ref) -> StepPlan:
     """Without the definition, nothing is claimed that depends on the step's kind."""
-    if (definition := registry.runnable().get(saga.shape)) is None:
-        return StepPlan(name=ref.step, kind=Kind.RETRIABLE, fans_out=ref.item > 0)
-    return definition.plan.by_name[ref.step]
+    definition = registry.runnable().get(saga.shape)
+    unknown = StepPlan(name=ref.step, kind=Kind.RETRIABLE, fans_out=ref.item > 0)
+    return definition.plan.by_name.get(ref.step, unknown) if definition else unknown
 
 
 def _title(saga: Saga) -> str:

@@ -271,8 +271,8 @@ class Run:
 
     def retry(self, reason: str = "", *, actor: str = "", using: str | None = None) -> None:
         """Give what stopped the saga for a person a new budget, and cut any backoff short."""
-        self.refresh()
-        numbers = holds.to_retry(self._saga, self._state)
+        seen = self._state
+        numbers = holds.to_retry(self.refresh()._saga, self._state, seen=seen)
         self._notify(triggers.Retry(*signed(reason, actor), numbers), using, "retry")
         self._answered.update(numbers)
 
@@ -303,7 +303,12 @@ class Run:
             hold = holds.find(saga, state, step_name(step), item)
             # The caller went by this snapshot, unless they had already answered what it showed.
             shown = holds.named(saga, seen, step_name(step), item) or hold
-            if shown.evidence != hold.evidence and shown.number not in self._answered:
+            changed = (shown.job, shown.kind, shown.evidence) != (
+                hold.job,
+                hold.kind,
+                hold.evidence,
+            )
+            if changed and shown.number not in self._answered:
                 holds.still_open(saga, state, shown.job, shown.number)
         value = holds.stored_result(saga, state, hold, done, result)
         answer = triggers.Resolve(hold.job, done, value, *signed(reason, actor), hold.number)

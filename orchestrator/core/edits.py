@@ -25,6 +25,7 @@ def write(state: State, ref: Ref, **changes: Any) -> None:
             error=job.error,
             executions=job.executions,
             key_used_at=job.key_used_at,
+            began_at=job.began_at,
         )
     state.ledger = {**state.ledger, ref.id: replace(record, **changes)}
 

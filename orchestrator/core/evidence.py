@@ -88,10 +88,9 @@ def _confirm_undo(decision: Decision, ref: Ref, found: bool | None) -> None:
     if found is False:
         assert job is not None
         # After an attempt in doubt, "nothing" may mean that nothing is left. A participant knows.
-        if blind and (step.undoes_remotely or not job.doubt):
-            decision.emit(e.FoundNothing(ref))
+        if not blind or step.undoes_remotely or not job.doubt:
+            find_nothing(decision, ref, Evidence.NOTHING if blind else Evidence.DENIED)
             return
-        blind |= state.record(ref.action).evidence is Evidence.UNSTORED
     elif found:
         # An undo that also runs for a refusal may have found only what the refusal left behind.
         assumed = state.progress(ref).written_off.get(ref.item)
@@ -101,14 +100,24 @@ def _confirm_undo(decision: Decision, ref: Ref, found: bool | None) -> None:
     repeats = record.evidence is not Evidence.CONFIRMED and any(map(ledger.is_done, others))
     if record.word or repeats or record.evidence is Evidence.NOTHING:
         decision.emit(e.SucceededLate(ref, blind=blind))
-    elif job or record.evidence is Evidence.PERHAPS or record.blind > blind:
+    elif job or record.evidence in (Evidence.PERHAPS, Evidence.DENIED) or record.blind > blind:
         decision.emit(e.Succeeded(ref, blind))
+
+
+def find_nothing(decision: Decision, look: Ref, evidence: Evidence = Evidence.NOTHING) -> None:
+    """The effect is found by its key, so a look misses one that is older than the key window."""
+    state, action = decision.state, decision.state.record(look.action)
+    earlier = state.record(look if look.op is Op.CHECK else look.undo(look.round - 1))
+    since = earlier.at if earlier.looks else action.key_used_at
+    window = decision.plan.policy(action.ref).key_window
+    lapsed = earlier.lapsed or (action.in_doubt and decision.now - since >= window)
+    decision.emit(e.FoundNothing(look, evidence, lapsed))
 
 
 def fail(decision: Decision, ref: Ref, error: Failure, evidence: Evidence) -> None:
     """The key's job, if it has one, ends without a result."""
     step = decision.plan.by_name[ref.step]
-    policy, sure = step.policies[ref.op], evidence is not Evidence.PERHAPS
+    policy, sure = step.policies[ref.op], evidence in (Evidence.FAILED, Evidence.REFUSED)
     sealed = bool(policy.db or (step.child and ref.op is Op.DO) or (policy.remote and sure))
     evidence = _with_earlier(decision, ref, evidence)
     decision.emit(e.Failed(ref, error, evidence, decision.now, sealed))

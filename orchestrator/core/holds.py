@@ -83,13 +83,15 @@ def _wanted(decision: Decision, subjects: list[Ref]) -> Iterator[Hold]:
             continue
         if ref.op is Op.DO:
             yield from _about(decision, record)
-        elif record.error and not (record.word or ref.id in state.jobs):
-            if ref.op is Op.LATE or _still_preparing(state, ref):
-                yield _stuck(decision, record)
+        elif record.error and _is_stuck(state, record):
+            yield _stuck(decision, record)
 
 
-def _still_preparing(state: State, ref: Ref) -> bool:
-    return state.progress(ref).phase is Phase.PREPARING and not ledger.is_undoing(state, ref)
+def _is_stuck(state: State, record: Record) -> bool:
+    """For a preparation or a late signal that has failed."""
+    ref = record.ref
+    preparing = state.progress(ref).phase is Phase.PREPARING and not ledger.is_undoing(state, ref)
+    return (ref.op is Op.LATE or preparing) and not (record.word or ref.id in state.jobs)
 
 
 def _about(decision: Decision, action: Record) -> Iterator[Hold]:

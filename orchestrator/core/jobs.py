@@ -32,7 +32,7 @@ def claim(decision: Decision, trigger: Claim) -> None:
         return
     ref, policy = job.ref, decision.plan.policy(job.ref)
     # An earlier attempt that was blind may be the one whose answer the key gives back.
-    replays = job.blind and bool(job.doubt or policy.db)
+    replays = job.blind and job.executions > 0
     blind = ref.op is Op.UNDO and (replays or not state.record(ref.action).stands)
     at = decision.now if policy.external else 0.0
     decision.emit(
@@ -119,7 +119,7 @@ def _conclude(decision: Decision, job: Job, outcome: o.Outcome) -> None:
         case o.Unmet():
             decision.emit(e.Waiting(ref, job.until))
         case o.Absent() if ref.op is Op.CHECK:
-            decision.emit(e.FoundNothing(ref))
+            evidence.find_nothing(decision, ref)
         case o.Absent():
             error = job.error or decision.locate(ref, _ABANDONED)
             evidence.fail(decision, ref, error, Evidence.FAILED)

@@ -93,7 +93,7 @@ def _check_needs(step: StepPlan, action: Record, check: Record, is_open: bool) -
         return Need.STUCK if is_open else Need.UNCONFIRMED
     if is_open:
         return Need.LOOK if check.looks < _LOOKS_BEFORE_ENDING else Need.TURN
-    return Need.LOOK if check.at < _window_end(step, action) else Need.NOTHING
+    return _watch_needs(step, action, check)
 
 
 def undo_needs(plan: Plan, state: State, action: Record) -> Need:
@@ -120,9 +120,15 @@ def undo_needs(plan: Plan, state: State, action: Record) -> Need:
     # if every earlier one surely reversed nothing, or a person says so.
     if last.word is Response.NOT_DONE or (last.evidence is Evidence.NOTHING and action.stands):
         return Need.UNDO_AGAIN
-    if last.evidence is not Evidence.NOTHING:
-        return Need.STUCK
-    return Need.LOOK if action.in_doubt and last.at < _window_end(step, action) else Need.NOTHING
+    if last.evidence is Evidence.NOTHING:
+        return _watch_needs(step, action, last) if action.in_doubt else Need.NOTHING
+    return Need.UNCONFIRMED if last.evidence is Evidence.DENIED else Need.STUCK
+
+
+def _watch_needs(step: StepPlan, action: Record, look: Record) -> Need:
+    if look.at < _window_end(step, action):
+        return Need.LOOK
+    return Need.UNCONFIRMED if look.lapsed else Need.NOTHING
 
 
 def next_look(step: StepPlan, action: Record, looks: int, now: float) -> float:

@@ -133,8 +133,9 @@ class Job(Tries, frozen=True):
     ready_at: float = 0.0
     mode: Mode = Mode.RUN
     holder: str | None = None  # the token of the claim that is running it
-    blind: bool = False  # as a record's
-    seals: int = 0  # as a record's
+    blind: bool = False  # these three are as a record's
+    began_at: float = 0.0
+    seals: int = 0
     until: float | None = None  # when waiting or polling ends
     polling: bool = False
     taken_on: bool = False  # a poll has heard that the other service is at work under its key
@@ -169,7 +170,7 @@ class Evidence(StrEnum):
     UNSENT = "unsent"
     FAILED = "failed"  # it was attempted, and surely had no effect
     REFUSED = "refused"
-    DENIED = "denied"  # a callback refused it, and may still bring a result
+    DENIED = "denied"  # a "no" that is not final: a callback's, or an undo's that had the result
     NOTHING = "nothing"  # an undo or check surely found no trace of the action
     PERHAPS = "perhaps"
     UNSTORED = "unstored"  # it took effect, but its result could not be stored
@@ -196,10 +197,12 @@ class Record(Value, frozen=True):
     late: bool = False  # the evidence came after the saga or a person had concluded otherwise
     blind: bool = False  # an undo that may have missed its action, which was not known to stand
     looks: int = 0  # how often a check has found nothing
+    lapsed: bool = False  # a look came so long after the one before that it may have missed one
     error: Failure | None = None
     # What a retry needs to go on under the key:
     executions: int = 0
     key_used_at: float = 0.0
+    began_at: float = 0.0  # when an undo or check made its first attempt
     seals: int = 0  # idempotency records closed as failures, and children replaced
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from orchestrator.core import events as e
-from orchestrator.core import evidence, holds, ledger
+from orchestrator.core import holds, ledger
 from orchestrator.core.decision import Decision
 from orchestrator.core.plan import Plan, StepPlan
 from orchestrator.core.state import Evidence, HoldKind, Mode, Op, Phase, State
@@ -17,7 +17,7 @@ def upgrade(decision: Decision, move: Upgrade) -> None:
     decision.emit(e.Intervened(f"upgrade to v{target.version}", move.reason, move.actor))
     names = kept_names(target, state, move)
     for job in [job for job in state.jobs.values() if job.ref.step not in names]:
-        evidence.drop(decision, job)
+        decision.emit(e.Withdrawn(job.ref))
     for hold in state.holds:
         holds.close(decision, hold)  # it opens again under its step's new name
     passed = tuple(move.renamed.get(name, name) for name in state.passed_before)
@@ -61,6 +61,8 @@ def obstacles(target: Plan, state: State, move: Upgrade) -> Iterator[str]:
         if old in names and _nature(source.by_name[old]) != _nature(target.by_name[names[old]]):
             if progress.phase is not Phase.SKIPPED or source.by_name[old] is source.pivot:
                 yield f"{old!r} has begun, and {names[old]!r} is another kind of step"
+        elif names.get(old, old) != old and old in target.by_name and _is_unsure(state, old):
+            yield f"{old!r} may yet report a success, which another step of that name would get"
         elif old not in names and _matters(source, source.by_name[old], state):
             yield f"{old!r} has run and is missing in v{target.version}; map it with renamed="
     reached = {new: state.steps[old] for old, new in names.items() if old in state.steps}
@@ -82,6 +84,11 @@ def _nature(step: StepPlan) -> object:
 def _matters(source: Plan, step: StepPlan, state: State) -> bool:
     progress = state.steps[step.name]
     undoable = step.undo is not None and progress.phase is not Phase.SKIPPED and progress.over
-    failures = ledger.failures(state, step.name, state.generation)
-    unsure = any(action.evidence in (Evidence.PERHAPS, Evidence.DENIED) for action in failures)
-    return step is source.pivot or unsure or (undoable and not state.committed)
+    collecting = bool(progress.signals) and not progress.over
+    at_stake = collecting or _is_unsure(state, step.name) or (undoable and not state.committed)
+    return step is source.pivot or at_stake
+
+
+def _is_unsure(state: State, step: str) -> bool:
+    failures = ledger.failures(state, step, state.generation)
+    return any(action.evidence in (Evidence.PERHAPS, Evidence.DENIED) for action in failures)

@@ -3,6 +3,8 @@
 import logging
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from orchestrator.authoring import registry
 from orchestrator.conf import in_database
 from orchestrator.execution import remote, transitions
@@ -26,6 +28,8 @@ def take(reply: wire.Reply) -> None:
         return
     saga = db.patiently(lambda: homes.by_id(address.saga), seconds=_PATIENCE)
     definition = registry.runnable().get(saga.shape) if saga and not saga.pruned else None
+    if saga and definition and address.job.step not in definition.code:
+        address = replace(address, job=saga.state().current(address.job))  # it has been renamed
     step = definition.plan.by_name.get(address.job.step) if definition else None
     if not (saga and definition and step and step.policies[address.job.op].remote):
         logger.warning("A reply was dropped: saga %s has no such remote step here.", address.saga)

@@ -64,6 +64,8 @@ def _draft(saga: sagas.Saga, reason: str, actor: str) -> Change:
     change = Change(moved, target, state, saga.now())
     change.effects += _converted_payloads(state, source, target, mapping, names)
     change.apply(move)
+    if change.broken:
+        raise WrongStatus(f"{what}: the engine could not work out the move. See the log.")
     return change
 
 

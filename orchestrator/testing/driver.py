@@ -123,11 +123,10 @@ class Driver:
 
     def perform(self, task: Task, fault: Fault | None) -> None:
         with in_database(task.home):
-            calls, hung_for = faults.perform(task, fault)
+            calls = faults.perform(task, fault, self._clock.move)
         if fault and calls:
             fault.struck = True
         self.calls += calls
-        self._clock.move(hung_for)
 
     def land(self, task: Task) -> Callable[[], None]:
         """Let an attempt that hung take effect. Returns what would report its outcome."""

@@ -72,15 +72,16 @@ class Call:
         return f"{self.task.name}: {self.mishap}" if self.mishap else self.task.name
 
 
-def perform(task: Task, fault: Fault | None) -> tuple[list[Call], float]:
-    """Run and record an attempt. Also returns for how long it hung."""
+def perform(task: Task, fault: Fault | None, hang_for: Callable[[float], None]) -> list[Call]:
+    """Run and record an attempt."""
     kind, work = fault.kind if fault else None, task.work()
     remote = work.kind == "participant"  # its failures reach the saga only as silence
     if fault and kind == "hang":
         fault.hung.append(task)
+        hang_for(work.policy.timeout)
         if not remote:
             task.record(work, _spent(failures.timed_out(work), fault))
-        return [Call(task, "hung")], work.policy.timeout
+        return [Call(task, "hung")]
     if kind == "crash_before" and task.external:
         outcome: o.Outcome = o.Lost()
         calls = [Call(task)] if task.method else []
@@ -93,12 +94,12 @@ def perform(task: Task, fault: Fault | None) -> tuple[list[Call], float]:
         again, repeats = _run(task, copy := task.work(), None)
         task.record(work, outcome)
         task.record(copy, again)
-        return calls + [replace(call, mishap="duplicate") for call in repeats], 0.0
+        return calls + [replace(call, mishap="duplicate") for call in repeats]
     if kind in _MISHAPS:
         outcome = failures.timed_out(work) if kind == "lose_reply" else o.Lost()
     if not (remote and kind in _MISHAPS):
         task.record(work, _spent(outcome, fault))
-    return calls, 0.0
+    return calls
 
 
 def land(task: Task) -> tuple[list[Call], Callable[[], None]]:

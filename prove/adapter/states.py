@@ -56,10 +56,27 @@ def _record(state: State, record: Record, beats: int) -> Record:
     at = key_used_at = 0.0
     if record.evidence in (Evidence.PERHAPS, Evidence.UNSTORED):
         at, key_used_at = _past(record.at, beats), _past(record.key_used_at, beats)
-    elif record.evidence is Evidence.NOTHING:
-        # All that matters about a look is whether it came after its action's window.
-        at = 2 * NOW * (record.at >= state.record(record.ref.action).at + _WINDOW)
-    return replace(record, at=at, key_used_at=key_used_at, executions=min(record.executions, 1))
+    elif _is_latest_look(state, record):
+        # Clamping its action's time must not move the window's end past a look that came after it.
+        final = record.at >= state.record(record.ref.action).at + _WINDOW
+        at = 2 * NOW if final else _past(record.at, beats)
+    return replace(
+        record,
+        at=at,
+        key_used_at=key_used_at,
+        began_at=0.0 if record.error is None else _began(record.began_at, beats),
+        executions=min(record.executions, 1),
+    )
+
+
+def _is_latest_look(state: State, record: Record) -> bool:
+    ref, watched = record.ref, state.record(record.ref.action).in_doubt
+    followed = ref.op is Op.UNDO and ref.undo(ref.round + 1).id in state.ledger
+    return record.evidence is Evidence.NOTHING and watched and not followed
+
+
+def _began(at: float, beats: int) -> float:
+    return at and _past(at, beats)
 
 
 def _hold(hold: Hold, number: int, beats: int) -> Hold:
@@ -88,6 +105,7 @@ def _job(job: Job, beats: int) -> Job:
         until=job.until and _due(job.until, beats),
         reply_by=_due(job.reply_by, beats) if job.reply_by and job.holder else None,
         key_used_at=_past(job.key_used_at, beats) if job.may_act or job.holder else 0.0,
+        began_at=_began(job.began_at, beats),
         alone=False,
         called=False,
     )

@@ -203,3 +203,38 @@ def test_a_declined_remedy_that_succeeds_all_the_same_calls_a_person(sagas, prov
     sagas.run()
 
     assert held(run) == [("late_success", "refund")]
+
+
+def test_a_retry_does_not_want_a_remedy_for_someone_who_had_not_seen_it_held_back(sagas, provider):
+    run = refused(sagas, provider, saga := with_remedy(provider, "step"))
+    run.refresh()
+    provider.report("goods")
+    sagas.run()
+    saga.get("k").resolve("ship", done=True)
+    sagas.run()
+
+    with pytest.raises(WrongStatus, match="'remedy' has been held back"):
+        run.retry()
+
+
+def test_a_late_success_counts_for_a_remedy_that_has_not_been_reached(sagas, provider):
+    base = shipping(provider)
+
+    class Deliver(base):
+        name = "deliver"
+        grace = sleep(HOUR)
+
+        @retriable(external=True, remedies=base.ship)
+        def refund(self) -> None:
+            provider.post("refund", self)
+
+    run = refused(sagas, provider, Deliver)
+    provider.report("goods")
+    sagas.run()
+    (hold,) = run.refresh().holds()
+    assert "It now counts" in hold.way_out
+
+    run.dismiss(hold)
+    sagas.advance(days=1)
+
+    assert (run.refresh().status, provider.books) == ("completed", ["goods"])

@@ -4,7 +4,18 @@ from datetime import timedelta
 
 import pytest
 
-from orchestrator import Command, GiveUp, Saga, WrongStatus, erase, pivot, step
+from orchestrator import (
+    Command,
+    GiveUp,
+    Participant,
+    Saga,
+    TryAgain,
+    WrongStatus,
+    command,
+    erase,
+    pivot,
+    step,
+)
 from tests.books.provider import ONCE, charging, held
 
 pytestmark = pytest.mark.django_db(databases="__all__")
@@ -188,3 +199,77 @@ def test_a_remote_action_is_settled_before_an_undo_elsewhere(sagas, provider, fa
     sagas.advance(days=2)
 
     assert (provider.books, held(run), run.status) == (books, [], "compensated")
+
+
+def pending_at_first(provider):
+    """The provider takes a look on, and gives its answer only when asked again."""
+
+    def refund(saga):
+        first = saga.idempotency_key not in provider.answers
+        if not (found := provider.refund(saga)) and first:
+            raise TryAgain(after=timedelta(seconds=2))
+        return found
+
+    return refund
+
+
+def test_a_replayed_answer_is_about_the_time_of_the_first_attempt(sagas, provider):
+    run = cancelled(sagas, charging(provider.accept, pending_at_first(provider)))
+    sagas.advance(seconds=1)
+
+    provider.report()
+    sagas.advance(days=2)
+
+    assert (provider.books, held(run)) == (["charge", "refund"], [])
+
+
+def test_a_watch_ends_although_each_look_takes_two_attempts(sagas, provider):
+    run = charging(provider.time_out, pending_at_first(provider)).start({}, key="k")
+
+    sagas.advance(days=2)
+
+    assert (len(provider.answers), held(run)) == (9, [])
+
+
+def test_an_undo_that_cannot_find_a_confirmed_action_is_listed(sagas, provider):
+    run = cancelled(sagas, charging(provider.accept, lambda saga: False))
+    provider.report()
+    sagas.advance(days=2)
+
+    assert (held(run), run.status) == ([("unconfirmed", "refund")], "compensated")
+
+
+def test_a_look_after_the_key_may_have_been_forgotten_proves_nothing(sagas, provider):
+    run = charging(provider.accept, lambda saga: False).start({}, key="k")
+    sagas.run()
+    run.pause()
+    run.cancel()
+    sagas.advance(days=2)
+
+    run.resume()
+
+    assert (held(sagas.finish(run)), run.status) == ([("unconfirmed", "refund")], "compensated")
+
+
+def test_a_retry_after_a_reply_that_does_not_fit_keeps_its_key(sagas):
+    keys = []
+
+    class Bank(Participant):
+        name, db, queue = "books_bank", "default", "books_bank"
+
+        @command
+        def pay(self, amount: int) -> str:
+            keys.append(self.idempotency_key)
+            return "not a number"
+
+    class Pay(Saga):
+        name = "pay"
+
+        @pivot(remote="books_bank")
+        def pay(self) -> Command[int]:
+            return Command("pay", 100)
+
+    run = sagas.finish(Pay.start({}, key="k"))
+    run.retry()
+
+    assert (held(sagas.finish(run)), len(keys)) == ([("in_doubt", "pay")], 1)

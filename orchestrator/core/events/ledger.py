@@ -42,16 +42,19 @@ class SucceededLate(Fact, frozen=True):
 
 
 class FoundNothing(Fact, frozen=True):
-    """An undo or check surely saw no trace of its action."""
+    """An undo or check saw no trace of its action."""
 
     job: Ref
+    evidence: Evidence = Evidence.NOTHING
+    lapsed: bool = False
 
     def apply(self, state: State) -> None:
         ref = self.job
-        job, looks = state.jobs[ref.id], state.record(ref).looks + 1
-        # A later attempt may have been given the answer to an earlier one.
-        at = job.key_used_at if job.executions == 1 else 0.0
-        edits.write(state, ref, evidence=Evidence.NOTHING, at=at, looks=looks, error=None)
+        # The answer may be the one that the key's first attempt got.
+        at, looks = state.jobs[ref.id].began_at, state.record(ref).looks + 1
+        edits.write(
+            state, ref, evidence=self.evidence, at=at, looks=looks, lapsed=self.lapsed, error=None
+        )
 
 
 class Failed(Fact, frozen=True):

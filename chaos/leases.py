@@ -19,14 +19,14 @@ HISTORIES = """
 """
 # A hold may open or close on a job while its attempt runs on.
 _BESIDE = (HoldOpened, HoldClosed)
-_EVENTS = msgspec.json.Decoder(list[Event])
+_EVENTS = msgspec.json.Decoder(tuple[int, list[Event]])
 
 
 def check_leases(transitions: Iterable[tuple[str, str]]) -> Iterator[Finding]:
     """Even a takeover records the end of the attempt that it replaces."""
     for saga, rows in groupby(transitions, key=lambda row: row[0]):
         holders: dict[str, str] = {}
-        for event in (event for _, stored in rows for event in _EVENTS.decode(stored)):
+        for event in (event for _, stored in rows for event in _EVENTS.decode(stored)[1]):
             if not (job := getattr(event, "job", None)) or isinstance(event, _BESIDE):
                 continue
             holder = holders.pop(job.id, None)

@@ -97,6 +97,11 @@ class Ref(Value, frozen=True, cache_hash=True):
     def check(self) -> "Ref":
         return Ref(self.step, Op.CHECK, self.item, self.generation)
 
+    @property
+    def subject(self) -> "Ref":
+        """A check or an undo is about its action. Any other job stands by itself."""
+        return self.action if self.op in (Op.CHECK, Op.UNDO) else self
+
     def undo(self, round: int = 0) -> "Ref":
         return Ref(self.step, Op.UNDO, self.item, self.generation, round)
 
@@ -128,8 +133,9 @@ class Job(Tries, frozen=True):
     ready_at: float = 0.0
     mode: Mode = Mode.RUN
     holder: str | None = None  # the token of the claim that is running it
-    blind: bool = False  # as a record's
-    seals: int = 0  # as a record's
+    blind: bool = False  # these three are as a record's
+    began_at: float = 0.0
+    seals: int = 0
     until: float | None = None  # when waiting or polling ends
     polling: bool = False
     taken_on: bool = False  # a poll has heard that the other service is at work under its key
@@ -164,7 +170,7 @@ class Evidence(StrEnum):
     UNSENT = "unsent"
     FAILED = "failed"  # it was attempted, and surely had no effect
     REFUSED = "refused"
-    DENIED = "denied"  # a callback refused it, and may still bring a result
+    DENIED = "denied"  # a "no" that is not final: a callback's, or an undo's that had the result
     NOTHING = "nothing"  # an undo or check surely found no trace of the action
     PERHAPS = "perhaps"
     UNSTORED = "unstored"  # it took effect, but its result could not be stored
@@ -191,10 +197,12 @@ class Record(Value, frozen=True):
     late: bool = False  # the evidence came after the saga or a person had concluded otherwise
     blind: bool = False  # an undo that may have missed its action, which was not known to stand
     looks: int = 0  # how often a check has found nothing
+    lapsed: bool = False  # a look came so long after the one before that it may have missed one
     error: Failure | None = None
     # What a retry needs to go on under the key:
     executions: int = 0
     key_used_at: float = 0.0
+    began_at: float = 0.0  # when an undo or check made its first attempt
     seals: int = 0  # idempotency records closed as failures, and children replaced
 
     @property
@@ -337,7 +345,7 @@ class State(Struct, omit_defaults=True):
     earlier: tuple[Generation, ...] = ()
     jobs: dict[str, Job] = {}
     ledger: dict[str, Record] = {}  # it leaves out what `record` can tell from the steps
-    holds: tuple[Hold, ...] = ()
+    holds: tuple[Hold, ...] = ()  # the most urgent first
     committed: bool = False  # its pivot has succeeded or been skipped
     failure: Failure | None = None  # why the saga is being undone
     interruption: Failure | None = None  # a cancel or deadline that waits for the pivot's outcome
@@ -403,7 +411,7 @@ class State(Struct, omit_defaults=True):
     @property
     def halts(self) -> bool:
         """Whether it, or a saga below it, halts the family."""
-        return bool(self.holds) and any(hold.halts for hold in self.holds)
+        return bool(self.holds) and self.holds[0].halts
 
     @property
     def halted(self) -> bool:
@@ -412,9 +420,7 @@ class State(Struct, omit_defaults=True):
     @property
     def blocker(self) -> Failure | None:
         """The error that keeps the saga from going on without a person."""
-        blocking = (hold for hold in self.holds if hold.blocks)
-        hold = min(blocking, key=lambda hold: hold.urgency, default=None)
-        return hold.error if hold else None
+        return self.holds[0].error if self.holds and self.holds[0].blocks else None
 
     @property
     def cause(self) -> Failure | None:

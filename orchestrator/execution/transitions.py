@@ -12,9 +12,10 @@ from orchestrator.authoring import registry
 from orchestrator.conf import options
 from orchestrator.core.effects import Keep
 from orchestrator.core.triggers import Tick, Trigger
-from orchestrator.execution import consequences, gatekeeper, pausing
+from orchestrator.execution import consequences, gatekeeper, opening, pausing
 from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch
+from orchestrator.formats.old_notices import decide_notice
 from orchestrator.observability import advice, log
 from orchestrator.store import db, gates, notices, sagas, steps, taking, writes
 from orchestrator.store.taking import NO_TOP_UP, TopUp
@@ -124,7 +125,7 @@ def _locked(
         inbox = [(n, s.id, stored) for s, own in rows if s.id in opened for n, stored in own]
         for _, saga_id, stored in inbox:
             try:
-                opened[saga_id].apply(notices.decode(stored))
+                opened[saga_id].apply(notices.decode(stored), decide_notice)
             except msgspec.DecodeError:
                 logger.exception("Saga %s has an unreadable notice and is left alone.", saga_id)
                 opened[saga_id].broken = True
@@ -154,8 +155,8 @@ def _open(saga: sagas.Saga) -> Change | None:
         )
         return None
     try:
-        return Change(saga, definition, saga.state(), saga.now())
-    except msgspec.DecodeError:
+        return opening.change_of(saga, definition)
+    except (msgspec.DecodeError, LookupError, AssertionError):
         logger.exception("Saga %s has an unreadable state and is left alone.", saga.id)
         return None
 

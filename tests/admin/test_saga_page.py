@@ -178,8 +178,8 @@ def test_the_page_of_a_saga_with_10000_items_is_bounded(
             FROM orchestrator_history, generate_series(4, 30000, 2) AS n
             """
         )
-    state = json.loads(SagaRun.objects.get().state) | {"events": 30_000}
-    SagaRun.objects.update(revision=30_000, state=json.dumps(state))
+    state = json.loads(SagaRun.objects.get().state)[1] | {"events": 30_000}
+    SagaRun.objects.update(revision=30_000, state=json.dumps([2, state]))
 
     with django_assert_max_num_queries(15):
         page = admin_client.get(page_of(run))

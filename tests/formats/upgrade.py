@@ -23,6 +23,7 @@ from tests.formats.sagas import CLASSES, ROUND
 from tests.formats.world import CREATE_TABLE, SERVICE, world
 
 FORMAT_1 = ("orchestrator", "0001_initial")
+LISTS = [f"admin:orchestrator_{page}_changelist" for page in ("sagarun", "dashboard")]
 
 
 class Today(Hands):
@@ -65,10 +66,11 @@ class Today(Hands):
 class Upgrade:
     scenarios: dict[str, Today] = field(default_factory=dict)
     damage: dict[str, str] = field(default_factory=dict)  # by moment, what saga_verify said
+    lists: list[int] = field(default_factory=list)  # the status codes of the admin's lists
 
 
 @contextmanager
-def stored_databases(recordings):
+def stored_databases(recordings, *, before_migrating=lambda: None):
     """Put the recordings in the place of the engine's tables, and migrate them."""
     try:
         _drop_tables()
@@ -82,6 +84,7 @@ def stored_databases(recordings):
             rows.load(alias, [(each["at"], each["tables"][alias]) for each in recordings], now=now)
         for each in recordings:
             world.restore(each["world"])
+        before_migrating()
         _migrate()
         yield
     finally:
@@ -100,6 +103,7 @@ def go_through(scenarios, dump):
 
         def look_at_all(moment):
             upgrade.damage[moment] = _verify()
+            upgrade.lists += [admin.get(reverse(page)).status_code for page in LISTS]
             for today in everyone:
                 today.look(f"runs {moment}", _read)
                 today.look(f"pages {moment}", lambda today: _pages(today, admin))

@@ -238,7 +238,7 @@ def test_a_shared_name_with_other_settings_fails_the_checks():
 def test_a_services_database_from_the_first_release_gains_the_gates_table():
     connection = connections["payment"]
     loader = MigrationLoader(connection)
-    migration = loader.get_migration_by_prefix("orchestrator", "0003_handler_gates")
+    migration = loader.get_migration_by_prefix("orchestrator", "0002_format_2")
     with connection.schema_editor() as editor:
         for model in (Gate, GateTicket, LateSuccess):
             editor.delete_model(model)

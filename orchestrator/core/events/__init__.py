@@ -46,6 +46,7 @@ from orchestrator.core.events.ledger import (
 )
 from orchestrator.core.events.saga import (
     Committed,
+    Converted,
     Interrupted,
     Intervened,
     Observed,
@@ -123,6 +124,7 @@ Event = (
     | Replaced
     | Started
     | Committed
+    | Converted
     | Interrupted
     | TooLate
     | Turned

@@ -1,5 +1,7 @@
 """Evidence, what the saga and people conclude from it, and holds."""
 
+from bisect import bisect
+
 from orchestrator.core import edits
 from orchestrator.core.events.base import Fact
 from orchestrator.core.state import Evidence, Failure, Hold, Op, Ref, Response, State
@@ -40,16 +42,19 @@ class SucceededLate(Fact, frozen=True):
 
 
 class FoundNothing(Fact, frozen=True):
-    """An undo or check surely saw no trace of its action."""
+    """An undo or check saw no trace of its action."""
 
     job: Ref
+    evidence: Evidence = Evidence.NOTHING
+    lapsed: bool = False
 
     def apply(self, state: State) -> None:
         ref = self.job
-        job, looks = state.jobs[ref.id], state.record(ref).looks + 1
-        # A later attempt may have been given the answer to an earlier one.
-        at = job.key_used_at if job.executions == 1 else 0.0
-        edits.write(state, ref, evidence=Evidence.NOTHING, at=at, looks=looks, error=None)
+        # The answer may be the one that the key's first attempt got.
+        at, looks = state.jobs[ref.id].began_at, state.record(ref).looks + 1
+        edits.write(
+            state, ref, evidence=self.evidence, at=at, looks=looks, lapsed=self.lapsed, error=None
+        )
 
 
 class Failed(Fact, frozen=True):
@@ -147,7 +152,8 @@ class HoldOpened(Fact, frozen=True):
         return self.hold.job
 
     def apply(self, state: State) -> None:
-        state.holds += (self.hold,)
+        place = bisect(state.holds, self.hold.urgency, key=lambda hold: hold.urgency)
+        state.holds = (*state.holds[:place], self.hold, *state.holds[place:])
 
 
 class HoldClosed(Fact, frozen=True):

@@ -15,6 +15,7 @@ from orchestrator.core.state import (
     Parent,
     Progress,
     Record,
+    Ref,
     State,
     Status,
 )
@@ -33,6 +34,19 @@ class Started(Fact, frozen=True):
         state.id, state.deadline = self.id, self.deadline
         state.parent, state.locks = self.parent, self.locks
         state.lineage = self.lineage
+
+
+class Converted(Fact, frozen=True):
+    """An earlier format stored the saga until now. Replay goes on from this state."""
+
+    state: State
+    moved: tuple[Ref, ...] = ()  # the keys that were open in another way, or under another name
+
+    def apply(self, state: State) -> None:
+        for part in State.__struct_fields__:
+            setattr(state, part, getattr(self.state, part))
+        state.steps, state.jobs = state.steps.copy(), state.jobs.copy()
+        state.events += 1
 
 
 class Committed(Fact, frozen=True):

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -24,7 +25,8 @@ def source_of(path: Path) -> str:
 
 
 def compiled(path: Path, source: str) -> CodeType:
-    return compile(source, path, "exec", dont_inherit=True)
+    with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+        return compile(source, path, "exec", dont_inherit=True)
 
 
 class _Loader(SourceFileLoader):

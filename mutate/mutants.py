@@ -1,13 +1,13 @@
 """Each change that cosmic-ray's operators can make to the core."""
 
 import ast
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from hashlib import blake2b
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +42,13 @@ class Mutant:
         changed = _OPERATORS[self.operator].mutate(self.node, self.index)
         siblings[place : place + 1] = [] if changed is None else [changed]
         after, original = root.get_code(), source_of(self.path)
-        start = len(commonprefix([before, after]))
-        rest = len(commonprefix([before[start:][::-1], after[start:][::-1]]))
+        start = _in_common(before, after)
+        rest = _in_common(before[start:][::-1], after[start:][::-1])
         return original[:start] + after[start : len(after) - rest] + original[len(before) - rest :]
+
+
+def _in_common(one: str, other: str) -> int:
+    return len(os.path.commonprefix([one, other]))  # noqa: RUF071
 
 
 @cache

@@ -103,7 +103,8 @@ def test_a_late_success_that_no_undo_covers_reaches_the_parent():
     child = Scenario(step("a", policy=EXTERNAL), start=AS_CHILD)
     child.run(A, GAVE_UP)
     child.report(A, DONE)
-    assert notices(child)[1:] == [("parent", late := t.ChildSucceededLate(LEG))]
+    late = t.ChildSucceededLate(LEG)
+    assert notices(child)[1:] == [("parent", late)]
 
     parent = Scenario(pivot("a"), retriable("leg", "a", policy=Policy(), child="leg"))
     parent.run(A, DONE)

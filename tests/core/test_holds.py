@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from orchestrator.core import events as e
 from orchestrator.core import holds, ledger
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.effects import Keep
+from orchestrator.core.evolve import replay
 from orchestrator.core.plan import Policy
 from orchestrator.core.retry import Retry
 from orchestrator.core.state import Failure, Op, Ref
@@ -140,6 +142,20 @@ def test_an_answer_to_another_hold_does_nothing(off_by):
     assert saga.send(t.Resolve(PAY, True, hold=number)) == []
 
 
+@pytest.mark.parametrize("answer", [t.Retry(), t.Resolve(SHIP, False)])
+def test_a_converted_saga_goes_on_from_its_state_and_takes_answers_that_name_no_hold(answer):
+    saga = past_pivot()
+    saga.run(SHIP, REFUSED)
+    old = structs.replace(saga.state, holds=(structs.replace(saga.state.holds[0], number=0),))
+    saga.history = [e.Converted(old)]
+    saga.state = replay(saga.history)
+    assert saga.state == structs.replace(old, events=old.events + 1)
+
+    saga.send(answer)
+
+    assert (saga.jobs, saga.holds, old.jobs) == ([SHIP], [], {})
+
+
 def test_a_retry_cuts_a_backoff_short_but_not_the_pause_before_a_look():
     saga = past_pivot(check=Retry())
     saga.run(SHIP, o.NotYet(Failure("busy"), after=50))
@@ -215,7 +231,7 @@ def test_a_contradiction_halts_all_effects_and_is_answered_first():
     saga.resolve(SHIP, True)
 
     saga.report(SHIP, DONE)
-    assert offered(saga) == [("failed",), ("late_success", "dismiss")]
+    assert offered(saga) == [("late_success", "dismiss"), ("failed",)]
     assert saga.state.blocker.code == "late_success"
     assert [job.ref.step for job in saga.state.jobs.values() if job.ready] == ["log"]
     assert saga.sleep(1) == saga.send(t.Retry(holds=())) == []
@@ -242,7 +258,7 @@ def test_a_remedy_whose_step_succeeds_after_all_is_held_back_until_a_person_want
     saga = remedied()
 
     saga.report(SHIP, DONE)
-    assert sorted(offered(saga)) == [("held_back",), ("late_success", "dismiss")]
+    assert offered(saga) == [("late_success", "dismiss"), ("held_back",)]
     assert saga.state.blocker.code == "late_success"
     saga.resolve(SHIP, True)
     assert offered(saga) == [("held_back", "retry", "decline")]

@@ -47,7 +47,7 @@ def test_a_saga_is_pending_until_a_worker_takes_it_up():
     assert saga.status == "running"
     job = saga.job(A)
     assert (job.attempts, job.executions) == (1, 1)
-    assert not (job.shared or job.crowded or job.probe or job.alone or job.called or job.polling)
+    assert not any((job.shared, job.crowded, job.probe, job.alone, job.called, job.polling))
 
 
 def test_only_a_job_that_is_due_and_free_can_be_claimed():

@@ -132,7 +132,7 @@ def test_finding_nothing_after_an_attempt_in_doubt_is_not_grounds_for_a_new_key(
     assert (saga.jobs, saga.holds) == ([], [("unconfirmed", A.undo())])
 
 
-@pytest.mark.parametrize(("answer", "holds"), [(FOUND, []), (NOTHING, ["late_success"])])
+@pytest.mark.parametrize(("answer", "holds"), [(FOUND, []), (NOTHING, ["unconfirmed"])])
 def test_an_undo_must_find_an_action_whose_result_could_not_be_stored(answer, holds):
     saga = in_doubt(outcome=UNSTORABLE)
 

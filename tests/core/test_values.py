@@ -50,11 +50,6 @@ def test_events_and_notices_are_stored_under_their_names_in_snake_case():
         assert len({kind.__struct_config__.tag for kind in kinds}) == len(kinds)
 
 
-def test_a_retry_of_the_first_format_answers_the_holds_that_it_left_open():
-    assert msgspec.json.decode('{"kind":"resume"}', type=t.Notice).holds == (0,)
-    assert t.Resolve(Ref("pay"), True).hold == 0
-
-
 def test_never_is_a_century_away():
     century = timedelta(days=36500).total_seconds()
 

@@ -128,10 +128,10 @@ def test_a_late_signals_handler_waits_for_the_undos():
 
 def test_a_late_signal_is_put_down_to_the_last_wait_and_does_not_wait_behind_an_early_one():
     steps = wait("u"), wait("v", "u"), wait("w", "v"), step("a", "w"), wait("x", "a", signal="x")
-    saga = Scenario(*steps)
+    saga, late = Scenario(*steps), Ref("w", Op.LATE, 4)
 
     saga.send(t.Signal("x", "{}"), OK, OK, OK, OK)
-    assert saga.holds == [("late_signal", late := Ref("w", Op.LATE, 4))]
+    assert saga.holds == [("late_signal", late)]
 
     saga.resolve(late, True)
     assert (saga.holds, saga.all(e.Intervened)[0].action) == ([], "dismiss late signal for w")

@@ -14,6 +14,7 @@ from mutate import loading
 from mutate.forks import in_forks
 from mutate.judges import checks, core_tests
 from mutate.mutants import Mutant, digest, mutants_of
+from mutate.panel import Panel
 from mutate.survey import survey, traced
 from mutate.trial import Court, Verdict
 
@@ -65,11 +66,11 @@ def cached(name: str) -> Iterator[dict[str, Any]]:
 
 
 def is_dead(mutant: Mutant, court: Court) -> bool:
-    """Whether an earlier run killed it in the same file, by a judge that is still there."""
+    """Whether an earlier run killed it in the same file, and not by a test that has gone."""
     verdict = court.earlier.get(mutant.name)
     if verdict is None or verdict.fate == "survived" or verdict.module != digest(mutant.path):
         return False
-    return not verdict.judge or verdict.judge in court.judges
+    return verdict.fate != "test" or verdict.judge in court.panel.judges
 
 
 def report(mutants: list[Mutant], verdicts: dict[str, Verdict]) -> None:
@@ -99,7 +100,8 @@ def main() -> None:
     with cached("profiles") as profiles:
         survey(judges, profiles, options.jobs)
     with cached("verdicts") as verdicts:
-        court = Court({x.name: x for x in judges}, profiles, imported, verdicts, options.effort)
+        panel = Panel({judge.name: judge for judge in judges}, profiles, options.effort)
+        court = Court(panel, imported, verdicts)
         due = [mutant for mutant in mutants if options.again or not is_dead(mutant, court)]
         for done, (mutant, verdict) in enumerate(in_forks(court.try_, due, options.jobs)):
             verdicts[mutant.name] = verdict or Verdict("limit", digest(mutant.path))

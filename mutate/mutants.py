@@ -41,7 +41,8 @@ class Mutant:
             self.node.children[1] = get_ast(f" ({test.get_code().strip()})")
         changed = _OPERATORS[self.operator].mutate(self.node, self.index)
         siblings[place : place + 1] = [] if changed is None else [changed]
-        after, original = root.get_code(), source_of(self.path)
+        after: str = root.get_code()
+        original = source_of(self.path)
         start = _in_common(before, after)
         rest = _in_common(before[start:][::-1], after[start:][::-1])
         return original[:start] + after[start : len(after) - rest] + original[len(before) - rest :]

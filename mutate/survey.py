@@ -13,11 +13,10 @@ from typing import Any
 from mutate.forks import in_forks
 from mutate.judges import Judge
 from mutate.loading import CORE
-from mutate.mutants import Mutant, digest
+from mutate.mutants import digest
 
 Lines = defaultdict[str, Counter[int]]  # by file, how often each line ran
 _LOT = 50
-_SLOW_TEST = 0.5
 _TRACED_SECONDS = 1.0  # a long judge has run its lines by then
 
 
@@ -67,26 +66,3 @@ def _profile(judge: Judge) -> tuple[str, Profile]:
         error.add_note(f"{judge.name} fails with no mutant.")
         raise
     return judge.name, Profile(digest(*judge.sources), time.process_time() - began, lines)
-
-
-def panel(
-    mutant: Mutant, judges: list[Judge], profiles: dict[str, Profile], effort: float, *, all: bool
-) -> Iterator[Judge]:
-    """The tests that run its line, cheapest first, then the checks that run it most for their cost.
-
-    With `all`, any judge may notice it, since it changes what an import makes.
-    """
-    for tests in (True, False):
-        ranked = []
-        for judge in (judge for judge in judges if judge.is_test == tests):
-            profile = profiles[judge.name]
-            lines = profile.lines.get(str(mutant.path), Counter())
-            hits = lines.total() if all else sum(lines[n] for n in mutant.statement)
-            if hits or (all and profile.seconds < _SLOW_TEST):
-                ranked.append((profile.seconds / (1 if tests else hits + 0.1), judge))
-        for _, judge in sorted(ranked, key=lambda pair: (pair[0], pair[1].name)):
-            if not tests:
-                if effort <= 0:
-                    return
-                effort -= profiles[judge.name].seconds / 2
-            yield judge

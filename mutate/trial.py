@@ -1,16 +1,14 @@
 """One mutant before its judges."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import chain
 from typing import Literal
 
 from mutate import loading
 from mutate.forks import OutOfTime, cpu_limit
-from mutate.judges import Judge
 from mutate.mutants import Mutant, digest
-from mutate.survey import Lines, Profile, panel
+from mutate.panel import Panel
+from mutate.survey import Lines
 
 Fate = Literal["import", "test", "checker", "limit", "survived"]
 _SPARE_SECONDS = 1.0
@@ -26,26 +24,24 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Court:
-    judges: dict[str, Judge]
-    profiles: dict[str, Profile]
+    panel: Panel
     imported: Lines  # those that run as the judges are imported
     earlier: dict[str, Verdict]
-    effort: float
 
     def try_(self, mutant: Mutant) -> Verdict:
         """It leaves the mutant in place, so it is for a forked process."""
         source, module = mutant.source(), digest(mutant.path)
         code, ran = loading.compiled(mutant.path, source), self.imported[str(mutant.path)]
         at_import = not mutant.in_function or any(ran[line] for line in mutant.statement)
-        judges, judge = self._judges(mutant, at_import), None
+        last, judge = self.earlier.get(mutant.name), None
         if not at_import:
             loading.swap_functions(mutant.path, code)
         try:
             if at_import:
                 with cpu_limit(_SPARE_SECONDS):
                     loading.import_again(mutant.path, code)
-            for judge in judges:
-                with cpu_limit(_SPARE_SECONDS + 3 * self.profiles[judge.name].seconds):
+            for judge in self.panel.of(mutant, last.judge if last else "", at_import=at_import):
+                with cpu_limit(_SPARE_SECONDS + 3 * self.panel.profiles[judge.name].seconds):
                     judge.run()
         except (OutOfTime, MemoryError):
             return Verdict("limit", module, judge.name if judge else "")
@@ -54,13 +50,6 @@ class Court:
                 return Verdict("import", module)
             return Verdict("test" if judge.is_test else "checker", module, judge.name)
         return Verdict("survived", module, change=_change(loading.source_of(mutant.path), source))
-
-    def _judges(self, mutant: Mutant, at_import: bool) -> Iterable[Judge]:
-        """The one that killed it last time comes first."""
-        last = self.earlier.get(mutant.name)
-        first = [self.judges[last.judge]] if last and last.judge in self.judges else []
-        judges = list(self.judges.values())
-        return chain(first, panel(mutant, judges, self.profiles, self.effort, all=at_import))
 
 
 def _change(before: str, after: str) -> str:

@@ -46,6 +46,7 @@ def test_the_wheel_holds_all_of_the_engine_and_nothing_else(tmp_path):
     [
         ("requirements.txt", RUNTIME + GROUPS["shop"] + GROUPS["dev"]),
         ("benchmarks/requirements.txt", GROUPS["bench"]),
+        ("mutate/requirements.txt", GROUPS["mutate"]),
         ("docs/requirements.txt", GROUPS["docs"]),
     ],
 )

@@ -1,3 +1,5 @@
+import msgspec
+
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.decide import decide
@@ -5,6 +7,8 @@ from orchestrator.core.evolve import replay
 from orchestrator.core.plan import Kind, Plan, Policy, StepPlan, Wait
 from orchestrator.core.retry import Retry
 from orchestrator.core.state import Failure, State
+
+_STATE = msgspec.json.Decoder(State)
 
 ONCE = Retry(attempts=1)
 LOCAL, EXTERNAL = Policy(db="default"), Policy(external=True)
@@ -48,7 +52,7 @@ class Scenario:
         """Returns the events that the last one led to."""
         for trigger in triggers:
             decision = decide(self.plan, self.state, trigger, self.now)
-            self.state = decision.state
+            self.state = _STATE.decode(msgspec.json.encode(decision.state))  # as if from its row
             self.history += decision.events
             self.effects += decision.effects
         assert replay(self.history) == self.state

@@ -231,3 +231,45 @@ def test_a_parent_publishes_and_frees_whatever_its_child_may_have_left_it():
     saga.send(t.ChildEnded(LEG))
 
     assert saga.effects[-2:] == [f.FreeLocks(), f.PublishHeld()]
+
+
+def test_a_childs_late_success_is_shown_only_if_the_child_is_not_being_undone_anyway():
+    for ending, late in [(None, False), (NO, True)]:
+        saga = Scenario(leg())
+        saga.run(LEG, o.Spawn("child", "{}"))
+        saga.send(t.Cancel(), t.ChildEnded(LEG, ending))
+
+        assert bool(saga.send(t.ChildSucceededLate(LEG))) is late
+
+
+def test_a_child_that_is_a_pivot_has_settled_its_own_doubt():
+    for make, doubt in [(pivot, False), (step, True)]:
+        saga = Scenario(make("leg", policy=Policy(), child="leg"))
+        saga.run(LEG, o.Spawn("child", "{}"))
+
+        saga.send(t.ChildEnded(LEG, NO, doubt=True))
+
+        assert (saga.status, saga.state.record(LEG).in_doubt) == ("compensated", doubt)
+
+
+def test_a_recalled_child_passes_on_only_the_undo_only_steps_that_it_came_to():
+    steps = step("a", undo=LOCAL), step("note", "a", acts=False, undo=LOCAL), step("save", "note")
+    child = Scenario(*steps, start=AS_CHILD)
+    child.run(A, DONE)
+
+    child.send(t.Recall(AGAIN))
+    child.run(A.undo(), DONE)
+
+    assert notices(child)[0][1].leftovers.passed == ("note",)
+
+
+def test_a_halt_lets_a_running_attempt_end_and_lets_settling_go_on():
+    saga = Scenario(step("a"), step("save"), leg())
+    saga.run(LEG, o.Spawn("child", "{}"))
+    saga.run(SAVE, GAVE_UP)
+    saga.claim(A)
+
+    saga.send(t.Halt(True))
+
+    assert [job.held for job in saga.state.jobs.values()] == [None, None, None]
+    assert saga.send(t.Claim(LEG, "worker")) == []

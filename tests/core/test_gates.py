@@ -1,5 +1,6 @@
 import random
 
+import msgspec
 import pytest
 
 from orchestrator.core.gates import Gate, Rule
@@ -79,6 +80,23 @@ def test_entries_within_a_fiftieth_of_the_window_are_remembered_as_one():
     assert [try_enter(gate, "job", now) and gate.room(now) for now in (106.0, 107.0)] == [2, 4]
 
 
+def test_an_entry_is_never_forgotten_early():
+    gate = Gate(Rule(rate=2, per=1.0))
+    assert all(try_enter(gate, "job", now) for now in (0.0, 0.01))
+
+    assert not try_enter(gate, "job", 1.005)
+
+
+def test_a_stored_gate_knows_its_probe():
+    gate = Gate(Rule(failures=1), open_until=0.0)
+    gate.enter("probe", 1.0)
+    gate = msgspec.json.decode(msgspec.json.encode(gate), type=Gate)
+
+    gate.leave("probe", True, 2.0)
+
+    assert gate.blank
+
+
 def test_a_limit_that_has_been_lowered_admits_nobody_until_it_is_kept():
     gate = Gate(Rule(at_once=1), running={"a", "b"})
 
@@ -121,6 +139,7 @@ def test_a_gate_with_no_limit_admits_newcomers_beside_all_that_it_has_called():
     gate = Gate(Rule(failures=1), called={str(n): 0.0 for n in range(256)})
 
     assert gate.admits(0.0, called=False)
+    assert gate.room(0.0) - len(gate.called) == 256
 
 
 def test_a_rate_wakes_when_it_has_room_for_its_queue_or_else_when_it_can_forget():

@@ -11,7 +11,7 @@ from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.effects import Keep
 from orchestrator.core.evolve import replay
-from orchestrator.core.plan import Policy
+from orchestrator.core.plan import Kind, Policy
 from orchestrator.core.retry import Retry
 from orchestrator.core.state import Failure, Op, Ref
 from tests.core.scenario import (
@@ -25,6 +25,7 @@ from tests.core.scenario import (
     pivot,
     retriable,
     step,
+    wait,
 )
 
 PAY, SHIP, REFUND = Ref("pay"), Ref("ship"), Ref("refund")
@@ -324,3 +325,56 @@ def test_a_child_in_doubt_is_not_started_again():
     saga.send(t.ChildEnded(SHIP, Failure("no"), doubt=True))
 
     assert offered(saga) == [("in_doubt", "done", "not_done")]
+
+
+def test_a_late_signal_does_not_hide_a_hold_that_stops_the_saga():
+    saga = past_pivot(wait("w", "pay", kind=Kind.RETRIABLE))
+    saga.send(t.Signal("ok", "{}"), t.Signal("ok", "{}"))
+
+    saga.run(SHIP, REFUSED)
+
+    assert [kind for kind, _ in saga.holds] == ["failed", "late_signal"]
+    assert (saga.status, saga.state.blocker.step) == ("failed", "ship")
+
+
+def test_answering_one_hold_leaves_the_others_open():
+    saga = past_pivot(retriable("mail", "pay"), retriable("bill", "pay"))
+    for name in ("ship", "mail", "bill"):
+        saga.run(Ref(name), REFUSED)
+    first, _, last = saga.state.holds
+
+    saga.resolve(Ref("mail"), True)
+
+    assert saga.state.holds == (first, last)
+
+
+def test_a_retry_does_not_make_a_key_younger():
+    saga = past_pivot()
+    saga.run(SHIP, GAVE_UP)
+    saga.now = 1000
+    saga.retry()
+
+    saga.run(SHIP, GAVE_UP)
+
+    assert saga.state.holds[0].retry_by == 3577
+
+
+def test_a_deadline_that_passes_while_a_person_is_needed_makes_the_saga_overdue():
+    saga = Scenario(pivot("pay"), retriable("ship", "pay", policy=EXTERNAL), deadline=50)
+    saga.run(PAY, DONE)
+    saga.run(SHIP, REFUSED)
+
+    saga.sleep(50)
+
+    assert (saga.status, saga.state.overdue) == ("failed", True)
+
+
+def test_a_tick_finds_a_hold_that_a_converted_state_lacks():
+    saga = past_pivot()
+    saga.run(SHIP, REFUSED)
+    saga.history = [e.Converted(structs.replace(saga.state, holds=()))]
+    saga.state = replay(saga.history)
+
+    saga.sleep(1)
+
+    assert saga.holds == [("failed", SHIP)]

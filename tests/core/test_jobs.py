@@ -265,3 +265,45 @@ def test_a_partial_step_keeps_the_failures_that_it_goes_on_without():
 
     assert saga.status == "completed"
     assert saga.all(Keep)[-1] == Keep("0:a:0:failure", '{"code":"no","step":"a","item":0}')
+
+
+def test_a_second_start_changes_nothing():
+    assert one_step().send(t.Start("id")) == []
+
+
+def test_a_job_with_nothing_to_wait_for_is_due_at_once():
+    saga = Scenario(step("a", undo=LOCAL), step("b", "a"))
+    saga.run(A, DONE)
+    saga.run(Ref("b"), REFUSED)
+
+    assert [queued.ready_at for queued in saga.all(e.Queued)] == [0, 0, 0]
+
+
+def test_a_waiting_step_does_not_hold_up_one_that_does_not_depend_on_it():
+    saga = Scenario(step("a"), step("b", "a"), step("c"))
+
+    assert saga.jobs == [A, Ref("c")]
+
+
+def test_an_attempt_leaves_its_gates_whatever_other_jobs_are_doing():
+    saga = Scenario(step("idle"), step("busy", policy=GATED), step("a", policy=GATED))
+    saga.claim(Ref("busy"), gates=("psp",))
+    saga.claim(A, gates=("psp",))
+
+    saga.report(A, DONE)
+
+    assert saga.all(LeaveGates) == [LeaveGates(A.id, ("psp",), True)]
+
+
+@pytest.mark.parametrize("job", [A.undo(), Ref("a", Op.PREPARE), A.check])
+def test_only_an_action_polls(job):
+    saga = one_step(EXTERNAL, poll=(10, 60), undo=EXTERNAL, conditional=True, check=Retry())
+    if job.op is not Op.PREPARE:
+        saga.run(Ref("a", Op.PREPARE), o.Planned())
+        saga.run(A, GAVE_UP)
+    if job.op is Op.UNDO:
+        saga.run(A.check, o.Absent(), o.Absent())
+
+    saga.run(job, o.NotYet(BUSY))
+
+    assert (saga.job(job).until, saga.job(job).polling) == (None, False)

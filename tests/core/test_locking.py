@@ -6,7 +6,7 @@ from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.effects import AskForLocks, FreeLocks, StopWaitingForLocks
 from orchestrator.core.state import Failure, Op, Ref
-from tests.core.scenario import DONE, STALE, Scenario, step
+from tests.core.scenario import DONE, STALE, Scenario, pivot, retriable, step
 
 A = Ref("a")
 
@@ -81,3 +81,21 @@ def test_a_lost_lock_turns_the_saga_round_and_is_noted_once():
 
     assert (saga.state.failure.code, saga.state.lost_locks) == ("lock_lost", ("x",))
     assert saga.send(lost) == []
+
+
+def test_past_the_pivot_a_retry_after_a_denial_asks_again():
+    saga = Scenario(pivot("first"), retriable("a", "first", takes_locks=True))
+    saga.run(Ref("first"), DONE)
+    saga.run(prepare := Ref("a", Op.PREPARE), o.Planned(locks=("x",)))
+    saga.send(t.DenyLocks("a", Failure("locked")))
+
+    saga.retry()
+
+    assert saga.jobs == [prepare]
+
+
+def test_a_saga_that_never_asked_for_a_lock_frees_none():
+    saga = Scenario(step("a"))
+    saga.run(A, DONE)
+
+    assert saga.effects == []

@@ -19,6 +19,7 @@ def test_the_defaults_are_those_of_the_manual():
     assert (plain.policy.timeout, plain.policy.key_window) == (30, 24 * 3600)
     assert (plain.policy.retry.attempts, plain.settle, plain.concurrency) == (5, 15, 1)
     assert not any((plain.policy.medium, plain.policy.batch, plain.prepares))
+    assert not any((plain.undo_refused, plain.undo_answers))
     assert (plan_of(plain).restarts, Tracking().quiet_after) == (0, 300)
 
 

@@ -55,7 +55,18 @@ def test_a_service_may_say_when_to_come_back(after, pause):
 
 
 def test_the_pause_grows_with_the_attempts_that_counted():
-    assert 100 <= judged(o.Errored(ERROR), Tries(attempts=2, executions=9)).pause <= 200
+    so_far = Tries(attempts=2, executions=9)
+    assert 100 <= judged(o.Errored(ERROR), so_far).pause <= 200
+
+
+@pytest.mark.parametrize("attempts", [1, 2, 3, 4])
+def test_a_probe_that_fails_is_taken_off_the_count(attempts):
+    probe = Tries(attempts=attempts, executions=9, probe=True)
+
+    setback = judged(o.Errored(ERROR), probe)
+
+    assert tries.after(probe, setback).attempts == attempts - 1
+    assert (setback.pause is None) is (attempts > RETRY.attempts)
 
 
 def test_an_outage_is_tried_again_within_eight_seconds():

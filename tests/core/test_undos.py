@@ -22,6 +22,7 @@ from tests.core.scenario import (
     Scenario,
     pivot,
     step,
+    wait,
 )
 
 A, B = Ref("a"), Ref("b")
@@ -225,3 +226,107 @@ def test_a_deadline_runs_on_while_a_saga_starts_over_and_a_cancel_ends_the_tries
 
     assert (saga.status, saga.state.failure.code) == ("compensated", "cancelled")
     assert saga.all(e.StartedOver) == []
+
+
+def test_an_undo_waits_until_it_is_known_what_the_steps_after_it_have_done():
+    saga = Scenario(step("a", undo=LOCAL, undo_after=()), step("b", "a"))
+    saga.run(A, DONE)
+    saga.claim(B)
+
+    saga.send(t.Cancel())
+    assert saga.jobs == [B]
+    saga.report(B, TIMEOUT)
+    saga.sleep(1)
+    assert (saga.jobs, saga.job(B).mode, saga.sleep(1)) == ([B], "settle", [])
+
+    saga.run(B, o.Absent())
+    assert saga.jobs == [A.undo()]
+
+
+@pytest.mark.parametrize(("signals", "undone"), [(1, True), (0, False)])
+def test_a_waits_undo_runs_only_if_a_signal_came(signals, undone):
+    saga = Scenario(wait("a", undo=LOCAL, timeout=5, falls_back=True, fallback="0"), step("b", "a"))
+    saga.send(*[t.Signal("ok", "{}")] * signals, t.Tick())
+    saga.sleep(5)
+
+    saga.run(B, REFUSED)
+
+    assert saga.jobs == [A.undo()] * undone
+
+
+@pytest.mark.parametrize("options", [{"undo": LOCAL}, {"personal": True}])
+def test_a_signal_that_was_undone_or_was_a_decision_is_not_used_again(options):
+    saga = Scenario(wait("a", **options), step("b", "a"), restarts=1)
+    saga.send(t.Signal("ok", "{}"))
+    saga.run(B, STALE)
+    if saga.state.failure:
+        saga.run(A.undo(), DONE)
+
+    assert (saga.status, saga.jobs) == ("waiting", [Ref("a", generation=1)])
+
+
+def test_the_first_cause_stands():
+    saga = Scenario(step("a", undo=LOCAL), step("b", "a"), restarts=1)
+    saga.run(A, DONE)
+    saga.run(B, REFUSED)
+
+    saga.send(t.Recall(Failure("cancelled")), t.Recall(STALE.error))
+
+    assert saga.state.failure.code == "no"
+
+
+@pytest.mark.parametrize("options", [{}, {"partial": True}])
+def test_an_item_that_asks_to_start_over_is_heard_even_in_a_partial_step(options):
+    saga = Scenario(step("a", fans_out=True, **options), restarts=1)
+    saga.run(Ref("a", Op.PREPARE), o.Planned(items=("x",)))
+
+    saga.run(A, STALE)
+
+    assert saga.state.generation == 1
+
+
+def test_a_refused_pivot_may_start_over():
+    saga = Scenario(pivot("a", policy=EXTERNAL), restarts=1)
+
+    saga.run(A, STALE)
+
+    assert saga.state.generation == 1
+
+
+def test_an_action_in_doubt_may_start_over_once_its_undo_has_found_it():
+    saga = Scenario(step("a", policy=EXTERNAL, undo=EXTERNAL, undo_answers=True), restarts=1)
+    saga.run(A, TIMEOUT, STALE)
+
+    saga.run(A.undo(), FOUND)
+
+    assert saga.state.generation == 1
+
+
+def test_a_saga_does_not_start_over_or_end_while_its_family_is_halted():
+    saga = Scenario(step("a"), restarts=1)
+    saga.claim(A)
+    saga.send(t.Halt(True))
+
+    saga.report(A, STALE)
+    assert (saga.status, saga.state.generation) == ("compensating", 0)
+
+    saga.send(t.Halt(False))
+    assert saga.state.generation == 1
+
+
+@pytest.mark.parametrize(("outcome", "status"), [(TIMEOUT, "running"), (UNSTORABLE, "failed")])
+def test_a_cancel_does_not_turn_a_saga_whose_pivot_may_stand(outcome, status):
+    saga = Scenario(pivot("a", policy=EXTERNAL))
+    saga.run(A, outcome)
+
+    saga.send(t.Cancel())
+
+    assert (saga.status, saga.state.failure) == (status, None)
+    assert saga.all(e.Withdrawn) == []
+
+
+def test_a_step_that_was_refused_is_not_undone():
+    saga = in_doubt(outcome=REFUSED)
+    saga.sleep(1)
+
+    assert (saga.status, saga.jobs) == ("compensated", [])

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from orchestrator.core import events as e
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.plan import Kind, Policy
@@ -180,3 +181,47 @@ def test_past_the_pivot_only_the_pivot_and_what_may_still_succeed_must_stay(outc
     assert "'pay' has run and is missing" in reasons(saga, replace(ship, after=()), mend)[0]
     upgrade(saga, *saga.plan.steps)
     assert saga.holds == ([] if may_go else [("unconfirmed", Ref("ship"))])
+
+
+def test_a_step_that_may_yet_succeed_cannot_leave_its_name_to_another():
+    pay, ship = pivot("pay"), retriable("ship", "pay", policy=EXTERNAL)
+    mend = replace(wait("mend", "ship", kind=Kind.RETRIABLE), remedies="ship")
+    saga = Scenario(pay, ship, mend)
+    saga.run(Ref("pay"), DONE)
+    saga.run(Ref("ship"), GAVE_UP)
+
+    for name in ("post", "transport"):
+        steps = pay, replace(ship, name=name), replace(mend, after=(name,), remedies=name)
+        assert "may yet report" in reasons(saga, *steps, ship, renamed={"ship": name})[0]
+
+    upgrade(saga, *steps, renamed={"ship": name})
+    assert saga.holds == [("unconfirmed", Ref(name))]
+    saga.report(Ref("ship"), DONE)
+    assert ("late_success", Ref(name)) in saga.holds
+
+
+def test_a_wait_that_has_collected_signals_must_stay_until_it_is_over():
+    votes, other = wait("votes", collects=True), wait("other", signal="other")
+    for outcome, may_go in [(o.Unmet(), False), (DONE, True)]:
+        saga = Scenario(votes, other)
+        saga.send(t.Signal("ok", "{}"))
+        saga.run(Ref("votes"), outcome)
+
+        assert (reasons(saga, wait("later", "other"), other) == []) is may_go
+
+
+def test_a_saga_that_has_ended_or_is_judging_signals_stays_where_it_is():
+    for collects in (False, True):
+        saga = Scenario(wait("paid", collects=collects))
+        saga.send(t.Signal("ok", "{}"))
+
+        assert reasons(saga, *saga.plan.steps) == [BUSY]
+
+
+def test_the_history_says_what_a_saga_waits_for_under_its_new_names():
+    saga = Scenario(wait("rest", signal=None), wait("paid", timeout=100))
+
+    upgrade(saga, wait("settled"), renamed={"paid": "settled"})
+
+    assert [event.job for event in saga.all(e.Withdrawn)] == [Ref("rest")]
+    assert saga.all(e.Waiting)[-1] == e.Waiting(Ref("settled"), 100)

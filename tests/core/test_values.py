@@ -13,7 +13,7 @@ from orchestrator.core import decide, gates, lock_queue, plan, retry  # noqa: F4
 from orchestrator.core import events as e
 from orchestrator.core import triggers as t
 from orchestrator.core.state import Failure, Job, Lineage, Op, Ref, State, Value, bounded
-from tests.core.scenario import Scenario, step
+from tests.core.scenario import DONE, Scenario, step
 
 
 def family(base):
@@ -37,6 +37,29 @@ def test_values_cost_the_garbage_collector_nothing():
 @pytest.mark.parametrize("blank", [State(), Lineage()])
 def test_defaults_are_not_stored(blank):
     assert msgspec.json.encode(blank) == b"{}"
+
+
+def test_a_flag_or_number_that_is_not_stored_is_false_or_zero_with_few_exceptions():
+    """Changing a default changes what every stored saga means."""
+    others = {
+        f"{kind.__name__}.{field.name}": field.default
+        for kind in (State, *family(Value))
+        for field in msgspec.structs.fields(kind)
+        if isinstance(field.default, int | float) and field.default
+    }
+
+    assert others == {
+        **dict.fromkeys(["Progress.count", "Progress.begun", "Prepared.count", "Rule.per"], 1),
+        **dict.fromkeys(["Setback.counted", "AttemptFailed.counted"], True),
+        "Questioned.questioned": True,
+    }
+
+
+def test_a_database_steps_claim_records_only_who_took_it():
+    saga = Scenario(step("a"))
+    saga.run(Ref("a"), DONE)
+
+    assert saga.all(e.AttemptStarted) == [e.AttemptStarted(Ref("a"), "worker")]
 
 
 def test_a_gate_stores_no_defaults():

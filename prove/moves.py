@@ -20,6 +20,8 @@ def moves(world: World, scope: Scope, *, faults: bool) -> tuple[list[Move], bool
         for name, saga in world.sagas.items():
             if saga.view.due == 0:
                 return [(False, "{0} sees the time", World.catch_up, (name,))], False
+        if world.inboxes:
+            return [(False, "{0} reads its next notice", _read, (world.inboxes[0][0],))], False
     prompt: list[Move] = []  # what a healthy system does before any time has passed
     other: list[Move] = []
     owed, requests = bool(world.letters), []
@@ -54,14 +56,15 @@ def moves(world: World, scope: Scope, *, faults: bool) -> tuple[list[Move], bool
             prompt.append((False, "{0} sees the time", World.catch_up, (view.id,)))
         elif view.due and (due is None or view.due < due):
             due = view.due
-        for shown in view.shown if view.due != 0 else ():
-            other += people.answers(world, shown, faults=faults, rare=rare)
         if view.open_waits or view.gated or view.paused:
             awaited = list(_awaited(saga))
             other += awaited
             owed |= bool(awaited)
         if faults:
             other += _meddling(world, saga, rare)
+    if scope.overlap or not prompt:
+        for shown in (x for s in world.sagas.values() if s.view.due != 0 for x in s.view.shown):
+            other += people.answers(world, shown, faults=faults, rare=rare)
     for request in requests:
         may_age = faults and due and request.word != "callback"
         if not prompt or may_age or _is_watched(world, request):

@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Literal
 
-# Every timeout, timer and settling period lasts one beat. A provider remembers a key for three.
-KEY_WINDOW = 3
+# Every timeout, timer and settling period lasts one beat. A provider remembers a key for two.
+KEY_WINDOW = 2
 
 Place = Literal["before", "pivot", "after"]
 # A "relay" is a remote participant whose own command is external. "nothing" is an undo-only step.
@@ -94,7 +94,8 @@ class Scope:
     # The mishaps that differ from a common one only in how they are counted, and repeats.
     rare: bool = True
     # Without it there is one worker, and only a fault or its own action's news interrupts it.
-    # Time then passes only when something is due, and each saga sees that at once.
+    # Time then passes only when something is due, each saga sees that and its notices at once,
+    # and a person answers only while the worker is idle.
     overlap: bool = True
     audit: bool = False  # replay each decision's events, and record what was reached
 

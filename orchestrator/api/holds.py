@@ -130,6 +130,8 @@ def way_out(saga: Saga, state: State, hold: StoredHold) -> str:
     step = _step(saga, hold.job)
     if hold.kind is HoldKind.CHILD:
         return f"Something in the child saga of {name} succeeded late. Deal with it there."
+    if not answers and hold.kind is HoldKind.LATE_SUCCESS:
+        return f"An attempt at {name} is still running. Look again when it has ended."
     if not answers:
         return f"{name} waits until a late success in this saga or its family has been dealt with."
     match hold.kind:

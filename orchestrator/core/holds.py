@@ -40,8 +40,11 @@ def answers(state: State, hold: Hold, now: float) -> tuple[Response, ...]:
     """What a person may do about the hold now. A contradiction comes before what it may change."""
     if hold.kind is HoldKind.HELD_BACK:
         waits = any(other.kind is HoldKind.LATE_SUCCESS for other in state.holds)
+    elif hold.halts:
+        # Nobody can tell what stands while another attempt at the undo is running.
+        waits = (job := ledger.undo_job(state, hold.job.action)) is not None and not job.idle
     else:
-        waits = hold.blocks and not hold.halts and state.halted
+        waits = hold.blocks and state.halted
     expired = hold.retry_by is not None and now > hold.retry_by
     return () if waits else tuple(x for x in hold.answers if not (expired and x is _RETRY))
 
@@ -108,8 +111,7 @@ def _about(decision: Decision, action: Record) -> Iterator[Hold]:
     if need is Need.STUCK:
         yield _stuck(decision, last)
     elif need is Need.UNCONFIRMED:
-        again = () if ledger.is_reversed(state, action.ref) else (_NOT_DONE,)
-        yield _hold(decision, HoldKind.UNCONFIRMED, last.ref, _UNCONFIRMED, _DISMISS, *again)
+        yield _hold(decision, HoldKind.UNCONFIRMED, last.ref, _UNCONFIRMED, _DISMISS, _NOT_DONE)
     elif need is Need.MISSED:
         yield _hold(decision, HoldKind.LATE_SUCCESS, last.ref, _MISSED, _DONE, _NOT_DONE)
 

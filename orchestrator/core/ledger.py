@@ -99,17 +99,14 @@ def _check_needs(step: StepPlan, action: Record, check: Record, is_open: bool) -
 def undo_needs(plan: Plan, state: State, action: Record) -> Need:
     """An undo is owed for each effect that no undo covers, in a generation that is undoing."""
     ref, step = action.ref, plan.by_name[action.ref.step]
-    if step.undo is None or not is_undoing(state, ref):
+    if step.undo is None or not is_undoing(state, ref) or is_reversed(state, ref):
         return Need.NOTHING
-    keys = undo_keys(state, ref)
-    if is_reversed(state, ref):
-        return Need.UNCONFIRMED if keys[-1].in_doubt else Need.NOTHING
     if step.child and not action.stands:
         return Need.NOTHING  # a child that has failed has undone itself
     attempted = step.undo_refused and action.evidence is not Evidence.UNSENT
     if not (action.stands or action.in_doubt or attempted):
         return Need.NOTHING
-    if not keys:
+    if not (keys := undo_keys(state, ref)):
         return Need.UNDO
     last = keys[-1]
     if is_done(last):

@@ -118,7 +118,7 @@ def _review_undo(decision: Decision, action: Record) -> None:
     need = ledger.undo_needs(decision.plan, state, action)
     rounds = len(ledger.undo_keys(state, ref))
     if (job := ledger.undo_job(state, ref)) is not None:
-        if need in (Need.NOTHING, Need.UNCONFIRMED):
+        if need is Need.NOTHING:
             jobs.withdraw(decision, job, _COVERED)
         elif action.stands and job.ready_at > decision.now and not job.executions:
             decision.emit(e.Hurried(job.ref, decision.now))  # there is no more to wait for

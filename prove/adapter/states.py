@@ -13,6 +13,7 @@ from orchestrator.core.state import (
     Evidence,
     Failure,
     Hold,
+    HoldKind,
     Job,
     Mode,
     Op,
@@ -47,8 +48,8 @@ def canonical(state: State, beats: int = 0) -> State:
         holds=tuple(_hold(hold, n, beats) for n, hold in enumerate(in_order, _FIRST_HOLD)),
         deadline=state.deadline and _due(state.deadline, beats),
         not_before=0.0,
-        failure=_bare(state.failure),
-        interruption=_bare(state.interruption),
+        failure=state.failure and Failure("failure", restart=state.failure.restart),
+        interruption=state.interruption and Failure(state.interruption.code),
     )
 
 
@@ -66,6 +67,7 @@ def _record(state: State, record: Record, beats: int) -> Record:
         key_used_at=key_used_at,
         began_at=0.0 if record.error is None else _began(record.began_at, beats),
         executions=min(record.executions, 1),
+        error=_bare(record.error),
     )
 
 
@@ -82,7 +84,10 @@ def _began(at: float, beats: int) -> float:
 def _hold(hold: Hold, number: int, beats: int) -> Hold:
     lasts = _WINDOW - CALL_TIMEOUT
     retry_by = hold.retry_by and _past(hold.retry_by - lasts, beats) + lasts
-    return replace(hold, number=number, retry_by=retry_by)
+    stuck = hold.kind in (HoldKind.FAILED, HoldKind.IN_DOUBT, HoldKind.LATE_SIGNAL)
+    own = stuck and hold.error.code != "in_doubt"  # the others are the core's own words
+    error = (_bare(hold.error) if own else None) or hold.error
+    return replace(hold, number=number, retry_by=retry_by, error=error)
 
 
 def _due(at: float, beats: int) -> float:
@@ -94,7 +99,10 @@ def _past(at: float, beats: int) -> float:
 
 
 def _bare(error: Failure | None) -> Failure | None:
-    return error and Failure(error.code, restart=error.restart)
+    """Only the code that a refusal may have chosen to mislead the core is worth telling apart."""
+    if error is None or error.code == "late_success":
+        return error
+    return Failure("error", step=error.step, item=error.item, restart=error.restart)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -106,6 +114,7 @@ def _job(job: Job, beats: int) -> Job:
         reply_by=_due(job.reply_by, beats) if job.reply_by and job.holder else None,
         key_used_at=_past(job.key_used_at, beats) if job.may_act or job.holder else 0.0,
         began_at=_began(job.began_at, beats),
+        error=_bare(job.error),
         alone=False,
         called=False,
     )

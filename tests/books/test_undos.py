@@ -16,6 +16,7 @@ from orchestrator import (
     pivot,
     step,
 )
+from orchestrator.authoring import participants
 from tests.books.provider import ONCE, charging, held
 
 pytestmark = pytest.mark.django_db(databases="__all__")
@@ -251,7 +252,9 @@ def test_a_look_after_the_key_may_have_been_forgotten_proves_nothing(sagas, prov
     assert (held(sagas.finish(run)), run.status) == ([("unconfirmed", "refund")], "compensated")
 
 
-def test_a_retry_after_a_reply_that_does_not_fit_keeps_its_key(sagas):
+def test_a_retry_after_a_reply_that_does_not_fit_keeps_its_key(sagas, monkeypatch, request):
+    monkeypatch.setattr(participants, "_classes", {})
+    request.addfinalizer(participants.known.cache_clear)
     keys = []
 
     class Bank(Participant):

@@ -15,7 +15,7 @@ class Succeeded(Fact, frozen=True):
         ref = self.job
         edits.conclude(state, ref)
         if ref.op is Op.UNDO:
-            plain = ref.action.id not in state.ledger
+            plain = not ref.round and ref.action.id not in state.ledger
             plain &= ref.item not in state.progress(ref).written_off
         else:
             plain = not (state.ledger and state.record(ref).late)

@@ -247,16 +247,16 @@ def test_two_keys_that_both_reversed_an_action_are_shown_once():
     assert saga.state.record(A.undo()).word is None
 
 
-def test_a_second_look_that_succeeds_after_a_person_has_seen_to_the_first_is_shown():
+def test_a_person_waits_for_a_second_look_that_is_running_and_is_shown_if_it_reverses_too():
     saga = undoing()
     saga.run(A.undo(), NOTHING)
     saga.claim(A.undo(1))
     saga.report(A.undo(), FOUND)
-    saga.resolve(A.undo(), True)
+    assert saga.resolve(A.undo(), True) == []
 
     saga.report(A.undo(1), FOUND)
 
-    assert saga.holds == [("late_success", A.undo(1))]
+    assert saga.holds == [("late_success", A.undo()), ("late_success", A.undo(1))]
     assert saga.report(A.undo(1), FOUND) == []
 
 

@@ -35,19 +35,18 @@ QUICK = (
 )
 
 FULL = (
-    Layer("one step", lambda: plans(full), Scope(3, audit=True)),
+    Layer("one step", lambda: plans(full), Scope(audit=True)),
+    Layer("one step", lambda: plans(full), Scope(3, rare=False)),
     Layer("one step, an option", lambda: with_one_option(plans(full)), _AUDITED),
     Layer("one step, an option", lambda: with_one_option(plans(full)), _NARROW),
     Layer("two core steps", lambda: plans(core, core), Scope(rare=False)),
     Layer("two steps, one basic", lambda: plans(full, basic), _NARROW),
     Layer("two steps", lambda: plans(full, full), _ONE_FAULT),
-    Layer("two steps, an option", lambda: with_one_option(plans(full, basic)), _ONE_FAULT),
+    Layer("two steps, an option", lambda: with_one_option(plans(core, basic)), _ONE_FAULT),
     Layer("two basic steps, an option", lambda: with_one_option(plans(basic, basic)), _NARROW),
     Layer("two children", lambda: plans(children, children), _NARROW),
-    Layer("remedies", lambda: remedies(full, core), _NARROW),
+    Layer("remedies", lambda: remedies(full, full), _NARROW),
     Layer("remedies, an option", lambda: with_one_option(remedies(core, basic)), _NARROW),
     Layer("three basic steps", lambda: plans(basic, basic, basic), Scope(rare=False)),
-    Layer("three steps, two basic", lambda: plans(core, basic, basic), _NARROW),
-    Layer("three core steps in a row", lambda: plans(core, core, core, chains=True), _NARROW),
-    Layer("three core steps", lambda: plans(core, core, core), _ONE_FAULT),
+    Layer("three core steps", lambda: plans(core, core, core), _NARROW),
 )

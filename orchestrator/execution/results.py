@@ -80,9 +80,11 @@ class Results:
         return loaded if self._definition.plan.by_name[step].fans_out else loaded[0]
 
     def outcomes(self, step: str) -> list[ItemOutcome[Any]]:
-        if not (self._definition.plan.by_name[step].fans_out and self._is_over(step)):
+        progress = self._steps.get(step, UNTOUCHED)
+        ran = progress.over and not self.is_skipped(step)  # a declined remedy may have begun
+        if not (self._definition.plan.by_name[step].fans_out and ran):
             raise NoResult(f"Step {step!r} is not a for_each step that has run every item.")
-        places = range(self._steps[step].count)
+        places = range(progress.begun)
         items = self._values.get([self._name(step, place, "item") for place in places])
         results, failures = self._load(step, self._applied(step)), self.failures(step)
         codec = self._definition.code[step].item
@@ -130,7 +132,7 @@ class Results:
 
     def _applied(self, step: str) -> list[int]:
         failed = set(self._failed(step))
-        return [place for place in range(self._steps[step].count) if place not in failed]
+        return [place for place in range(self._steps[step].begun) if place not in failed]
 
     def _is_over(self, step: str) -> bool:
         progress = self._steps.get(step, UNTOUCHED)

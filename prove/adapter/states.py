@@ -177,7 +177,7 @@ def _succeeded(state: State) -> frozenset[Action]:
     return frozenset(
         Action(state.id, _name(name), state.generation, item)
         for name, step in state.steps.items()
-        if step.phase is Phase.ACTING
+        if step.phase in (Phase.ACTING, Phase.DECLINED)
         for item in range(step.begun)
         if state.record(Ref(name, Op.DO, item, state.generation)).succeeded
     )

@@ -22,7 +22,7 @@ def confirm(decision: Decision, ref: Ref, done: o.Done) -> None:
     under_way = ref.id in state.jobs
     if not under_way and record.evidence in (Evidence.UNSENT, Evidence.CONFIRMED):
         return  # a repeat
-    if record.word or not (under_way or ref.op is Op.LATE or state.is_open(ref)):
+    if record.word or not (ref.op is Op.LATE or state.is_open(ref)):
         _confirm_late(decision, ref, Evidence.CONFIRMED)
     else:
         decision.emit(e.Succeeded(ref))

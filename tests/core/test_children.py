@@ -111,7 +111,7 @@ def test_a_late_success_that_no_undo_covers_reaches_the_parent():
     parent.run(LEG, o.Spawn("id", "{}"))
     assert parent.send(late) == parent.send(t.ChildSucceededLate(Ref("gone"))) == []
     parent.send(notices(child)[0][1], late)
-    assert parent.state.cause.code == "late_success"
+    assert (parent.state.cause.code, parent.holds) == ("late_success", [("late_success", LEG)])
 
 
 def test_a_halt_goes_up_and_down_and_so_does_its_end():

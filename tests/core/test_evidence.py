@@ -68,7 +68,9 @@ def test_word_of_an_action_ends_its_check(answer, status):
 
 def test_a_participants_answer_to_a_check_is_about_the_action():
     saga = Scenario(pivot("pay", policy=REMOTE, check=Retry()))
-    saga.run(PAY, GAVE_UP)
+    saga.run(PAY, o.Send("pay", "{}"))
+    saga.report(PAY, GAVE_UP)
+    assert saga.jobs == [PAY.check]
 
     saga.send(t.Reply(PAY.check, "absent"))
 
@@ -445,3 +447,68 @@ def test_a_late_signals_handler_that_succeeds_after_it_was_dismissed_is_shown():
     saga.report(late, DONE)
 
     assert saga.holds == [("late_success", late)]
+
+
+def test_undoing_an_earlier_tries_success_does_not_pass_for_undoing_this_ones():
+    saga = Scenario(step("a", policy=EXTERNAL, undo=LOCAL), step("b", "a"), restarts=1)
+    saga.run(A, STALE)
+    saga.run(again := Ref("a", generation=1), DONE)
+    saga.report(A, DONE)
+    saga.run(A.undo(), DONE)
+
+    saga.send(t.Cancel())
+
+    assert saga.jobs == [again.undo()]
+
+
+def test_a_saga_does_not_complete_before_an_earlier_tries_success_is_undone():
+    saga = Scenario(step("a", policy=EXTERNAL, undo=LOCAL), restarts=1)
+    saga.run(A, STALE)
+    saga.report(A, DONE)
+    saga.send(t.WaitAtGate(A.undo(), "limit"))
+
+    saga.run(Ref("a", generation=1), DONE)
+
+    assert saga.status == "waiting"
+
+
+def test_an_action_that_a_person_gave_as_done_is_undone_once():
+    saga = Scenario(step("a", policy=EXTERNAL, undo=LOCAL, check=Retry()), step("b", "a"))
+    saga.run(A, GAVE_UP)
+    saga.run(A.check, GAVE_UP)
+    saga.resolve(A, True)
+    saga.run(B, REFUSED)
+
+    saga.run(A.undo(), DONE)
+
+    assert (saga.status, saga.jobs) == ("compensated", [])
+
+
+def test_the_refusal_of_an_undo_does_not_contradict_a_person_who_did_it_by_hand():
+    saga = undoing(DONE)
+    saga.run(A.undo(), GAVE_UP)
+    saga.resolve(A.undo(), True)
+
+    saga.send(t.Reply(A.undo(), "refused"))
+
+    assert (saga.status, saga.holds) == ("compensated", [])
+
+
+def test_a_later_look_that_reverses_after_a_person_did_is_shown_by_itself():
+    saga = undoing()
+    saga.run(A.undo(), NOTHING)
+    saga.run(A.undo(1), NOTHING)
+    saga.run(A.undo(2), GAVE_UP)
+    saga.resolve(A.undo(2), True)
+    saga.report(A.undo(2), DONE)
+
+    assert saga.holds == [("late_success", A.undo(2))]
+
+
+def test_an_undo_that_is_already_due_is_not_hurried():
+    saga = undoing()
+    saga.sleep(1)
+
+    saga.report(A, DONE)
+
+    assert saga.all(e.Hurried) == []

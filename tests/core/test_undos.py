@@ -330,3 +330,39 @@ def test_a_step_that_was_refused_is_not_undone():
     saga.sleep(1)
 
     assert (saga.status, saga.jobs) == ("compensated", [])
+
+
+def test_items_in_doubt_are_undone_last_first_whichever_failed_first():
+    options = {"undo": EXTERNAL, "undo_answers": True, "fans_out": True, "concurrency": 3}
+    saga = Scenario(step("a", policy=EXTERNAL, **options))
+    saga.run(Ref("a", Op.PREPARE), o.Planned(items=tuple("xyz")))
+    saga.run(A, DONE)
+    saga.run(Ref("a", item=2), TIMEOUT)
+
+    saga.run(Ref("a", item=1), GAVE_UP)
+
+    assert [ref.item for ref in saga.jobs] == [2, 1, 0]
+
+
+def test_a_release_that_allows_fewer_restarts_applies_to_running_sagas():
+    saga = Scenario(step("a"), restarts=5)
+    saga.run(A, STALE)
+    saga.plan = replace(saga.plan, restarts=0)
+
+    saga.run(Ref("a", generation=1), STALE)
+
+    assert saga.status == "compensated"
+
+
+def test_a_release_that_lowers_the_concurrency_lets_running_undos_drain_first():
+    items = step("a", fans_out=True, concurrency=4, undo=LOCAL)
+    saga = Scenario(items, step("b", "a"))
+    saga.run(Ref("a", Op.PREPARE), o.Planned(items=tuple("uvwxyz")))
+    for item in range(6):
+        saga.run(Ref("a", item=item), DONE)
+    saga.run(B, REFUSED)
+    saga.plan = replace(saga.plan, steps=(replace(items, concurrency=1), step("b", "a")))
+
+    saga.run(saga.jobs[0], DONE)
+
+    assert [ref.item for ref in saga.jobs] == [4, 3, 2]

@@ -8,7 +8,19 @@ from orchestrator.core import triggers as t
 from orchestrator.core.effects import Keep
 from orchestrator.core.plan import Kind
 from orchestrator.core.state import PAUSE, Failure, Op, Ref
-from tests.core.scenario import DONE, LOCAL, REFUSED, STALE, Scenario, pivot, retriable, step, wait
+from tests.core.scenario import (
+    DONE,
+    EXTERNAL,
+    GAVE_UP,
+    LOCAL,
+    REFUSED,
+    STALE,
+    Scenario,
+    pivot,
+    retriable,
+    step,
+    wait,
+)
 
 A, W = Ref("a"), Ref("w")
 OK = t.Signal("ok", "{}")
@@ -224,3 +236,80 @@ def test_a_pause_ends_with_its_saga():
     saga.report(A, DONE)
 
     assert (saga.state.paused, saga.send(t.Pause(True))) == (False, [])
+
+
+def test_a_late_signals_handler_has_no_bearing_on_the_status():
+    steps = wait("w", late=LOCAL), wait("x", "w", signal="x"), step("a", "x", undo=LOCAL)
+    saga = Scenario(*steps, step("b", "a"))
+    saga.send(OK, OK)
+    saga.claim(Ref("w", Op.LATE, 1))
+    assert saga.status == "waiting"
+
+    saga.send(t.Signal("x", "{}"))
+    assert saga.status == "running"
+    saga.run(A, DONE)
+    saga.run(Ref("b"), REFUSED)
+    saga.claim(A.undo())
+    assert saga.status == "compensating"
+    saga.report(A.undo(), DONE)
+
+    assert saga.status == "compensated"
+
+
+def test_retrying_a_late_signals_handler_does_not_open_its_wait_again():
+    saga, late = waiting(late=LOCAL, timeout=60, falls_back=True), Ref("w", Op.LATE)
+    saga.sleep(60)
+    saga.send(OK)
+    saga.run(late, REFUSED)
+
+    saga.retry()
+
+    assert saga.job(late).ready
+
+
+def test_a_signal_that_follows_a_refusal_waits_for_the_undos_too():
+    saga = Scenario(step("a", undo=LOCAL), wait("w", "a", refusals=("no",), late=LOCAL))
+    saga.send(t.Signal("ok", "{}", choice="no"), OK)
+
+    saga.run(A, DONE)
+
+    assert saga.jobs == [A.undo()]
+
+
+def test_a_signal_stays_with_its_wait_when_the_saga_ends():
+    saga = waiting()
+
+    saga.send(OK, t.Tick())
+
+    assert (saga.status, saga.holds) == ("completed", [])
+
+
+def test_a_signal_whose_undo_was_done_by_hand_is_not_late():
+    saga = Scenario(wait("w", undo=LOCAL), step("a", "w"))
+    saga.send(OK, t.Cancel())
+    saga.run(W.undo(), REFUSED)
+
+    saga.resolve(W.undo(), True)
+
+    assert (saga.status, saga.holds) == ("compensated", [])
+
+
+def test_the_deadline_reaches_a_saga_that_waits_for_a_lock():
+    saga = Scenario(step("a", takes_locks=True), deadline=50)
+    saga.run(Ref("a", Op.PREPARE), o.Planned(locks=("x",)))
+
+    saga.sleep(50)
+
+    assert (saga.status, saga.state.failure.code) == ("compensated", "deadline")
+
+
+def test_a_saga_that_has_only_a_person_left_to_wait_for_does_not_keep_waking_for_its_deadline():
+    saga = Scenario(pivot("a"), retriable("b", "a", policy=EXTERNAL), deadline=50)
+    saga.run(A, DONE)
+    saga.run(Ref("b"), GAVE_UP)
+    saga.resolve(Ref("b"), True)
+    saga.report(Ref("b"), DONE)
+
+    saga.sleep(50)
+
+    assert (saga.status, saga.state.wake_at) == ("failed", None)

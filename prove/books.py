@@ -83,23 +83,26 @@ def _claim(world: World, saga: Saga, step: Step, action: Action) -> None:
         raise Violation("a declined remedy counts as succeeded", action)
     if step.medium not in (*EFFECTIVE, "child"):
         return
-    stands, remedied = _stands(world, action), step.name in saga.spec.remedied
-    if claimed and not stands and not account.shown:
+    standing, remedied = stands(world, action), step.name in saga.spec.remedied
+    if claimed and not standing and not account.shown:
         raise Violation("an action counts as succeeded, but does not stand", action)
-    if stands and not claimed and not (remedied or account.shown):
+    if standing and not claimed and not (remedied or account.shown):
         raise Violation("an action stands, but does not count as succeeded", action)
     optional = remedied or step.items or step.remedies or step.name in saga.view.skipped
     if not (claimed or optional or account.shown):
         raise Violation("a saga completed without one of its steps", action)
-    if step.remedies and stands:
+    if step.remedies and standing:
         items = range(saga.spec.by_name[step.remedies].items or 1)
         made_up = [Action(action.saga, step.remedies, action.generation, n) for n in items]
-        told = any(world.account(x).shown or world.account(x).excused for x in made_up)
-        if not told and all(_stands(world, x) or _left_behind(world, x) for x in made_up):
+        # Whoever was shown the step's success must also have been able to see the remedy's.
+        others = [world.account(x) for x in made_up]
+        told = account.weighed or account.shown
+        told |= any(x.excused or (x.shown and not x.heard) for x in others)
+        if not told and all(stands(world, x) or _left_behind(world, x) for x in made_up):
             raise Violation("a step and its remedy both stand, and nobody was told", action)
 
 
-def _stands(world: World, action: Action) -> bool:
+def stands(world: World, action: Action) -> bool:
     completed = (child.view.status == "completed" for child in world.children(action))
     return world.account(action).net > 0 or any(completed)
 

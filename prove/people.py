@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from prove import books
-from prove.view import Say, Shown, Violation
+from prove.view import Action, Say, Shown, Violation
 from prove.world import Letter, Mark, Move, World
 
 
@@ -82,7 +82,19 @@ def deliver(world: World, letter: Letter) -> bool:
         world.enter(action, declined=True)
     elif word == "dismiss" and shown.reason != "late_signal":
         _put_right(world, shown, undone)
+        for remedy in _remedies(world, action):
+            if books.stands(world, remedy):
+                world.enter(remedy, weighed=True)
+    elif word == "retry" and shown.reason == "held_back":
+        for item in range(world.step(action).items or 1):
+            world.enter(replace(action, item=item), weighed=True)
     return True
+
+
+def _remedies(world: World, action: Action) -> Iterator[Action]:
+    for step in world.sagas[action.saga].spec.steps:
+        if step.remedies == action.step:
+            yield from (replace(action, step=step.name, item=n) for n in range(step.items or 1))
 
 
 def _put_right(world: World, shown: Shown, undone: bool) -> None:

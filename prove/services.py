@@ -50,6 +50,8 @@ def _undo(world: World, work: Work) -> str:
         found = (account.net if step.look == "left" else account.effects) > 0
     remembers = step.look == "replays" or step.undo in ("database", *REMOTE)
     answer = ("found" if found else "nothing") if answers(step) else "done"
+    if step.on_refusal and answer == "nothing" and Mark("denied", work.action_key) in world.marks:
+        answer = "found"  # what the refusal left behind
     if work.key in world.records:
         return world.records[work.key] if remembers else answer
     if found or remembers:

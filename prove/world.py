@@ -22,6 +22,7 @@ class Account(Value, frozen=True):
     excused: frozenset[str] = frozenset()  # the keys that landed after that, and went unreported
     shown: bool = False  # a person has been shown that it may contradict what the saga did
     declined: bool = False
+    weighed: bool = False  # a remedy that a person saw standing beside its step, or still wanted
     own_failure: bool = False  # a child that turned round without being told to
 
     @property

@@ -186,6 +186,8 @@ def _unstick(hold: StoredHold, name: str, answers: tuple[Response, ...]) -> str:
 def _repair(state: State, hold: StoredHold, step: StepPlan) -> str:
     if state.record(hold.job).word is Response.DONE or hold.job.op is not Op.DO:
         return "Make sure that it stands exactly once"
+    if step.name in state.questioned:
+        return f"Make sure that only one of it and {step.remedies!r} stands"
     if step.kind is Kind.PIVOT or step.child or hold.evidence is not Evidence.CONFIRMED:
         return "Reverse it by hand if need be"
     if step.kind is Kind.COMPENSABLE:

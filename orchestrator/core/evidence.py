@@ -9,7 +9,7 @@ from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
 from orchestrator.core.effects import Keep, Notify, held_events_prefix
 from orchestrator.core.plan import Kind, StepPlan
-from orchestrator.core.state import UNTOUCHED, Evidence, Failure, Job, Op, Ref, Response
+from orchestrator.core.state import UNTOUCHED, Evidence, Failure, Job, Op, Record, Ref, Response
 
 
 def confirm(decision: Decision, ref: Ref, done: o.Done) -> None:
@@ -22,7 +22,7 @@ def confirm(decision: Decision, ref: Ref, done: o.Done) -> None:
     under_way = ref.id in state.jobs
     if not under_way and record.evidence in (Evidence.UNSENT, Evidence.CONFIRMED):
         return  # a repeat
-    if record.word or not (ref.op is Op.LATE or state.is_open(ref)):
+    if _is_unwanted(decision, record) or not (ref.op is Op.LATE or state.is_open(ref)):
         _confirm_late(decision, ref, Evidence.CONFIRMED)
     else:
         decision.emit(e.Succeeded(ref))
@@ -38,11 +38,18 @@ def confirm_without_result(decision: Decision, ref: Ref, error: Failure) -> None
     record = state.record(ref)
     if state.is_open(ref):
         fail(decision, ref, error, Evidence.UNSTORED)
-        if record.word:
+        if _is_unwanted(decision, record):
             contradict(decision, ref)
     elif not record.took_effect:
         _confirm_late(decision, ref, Evidence.UNSTORED)
         _stop_checking(decision, ref)
+
+
+def _is_unwanted(decision: Decision, record: Record) -> bool:
+    """Whether a person has spoken for it, or has yet to say if this remedy is still wanted."""
+    ref, state = record.ref, decision.state
+    held_back = ref.step in state.questioned and not decision.plan.by_name[ref.step].wait
+    return record.word is not None or (held_back and ref.op is Op.DO)
 
 
 def _confirm_late(decision: Decision, ref: Ref, evidence: Evidence) -> None:
@@ -93,8 +100,7 @@ def _confirm_undo(decision: Decision, ref: Ref, found: bool | None) -> None:
             return
     elif found:
         # An undo that also runs for a refusal may have found only what the refusal left behind.
-        assumed = state.progress(ref).written_off.get(ref.item)
-        blind &= step.undo_refused and assumed is not Evidence.PERHAPS
+        blind &= step.undo_refused
     # It may repeat what a person, or another key, has done meanwhile.
     others = (key for key in ledger.undo_keys(state, ref.action) if key.ref != ref)
     repeats = record.evidence is not Evidence.CONFIRMED and any(map(ledger.is_done, others))

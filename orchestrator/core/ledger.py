@@ -156,7 +156,8 @@ def sees_doubt(step: StepPlan, state: State, job: Job) -> bool:
         return job.doubt
     elif not (about := failures(state, step.remedies, ref.generation)):
         return True  # with nothing left to remedy, the step has succeeded late
-    return any(x.in_doubt or (x.took_effect and not x.succeeded) for x in about)
+    unsaid = (x for x in about if x.word not in (Response.DONE, Response.NOT_DONE))
+    return any(x.evidence in (Evidence.PERHAPS, Evidence.UNSTORED) for x in unsaid)
 
 
 def is_contradicted(plan: Plan, state: State, record: Record) -> bool:

@@ -62,7 +62,8 @@ def _subjects(decision: Decision, news: list[e.Event], everything: bool) -> list
     """What the news may bear on. Leaving the rest alone keeps a wide step's cost linear."""
     state, before = decision.state, decision.before
     if everything or not _BEAR_ON_ALL.isdisjoint(map(type, news)):
-        refs = [record.ref for record in state.ledger.values()] + [h.job for h in state.holds]
+        refs = [record.ref for record in state.ledger.values()]
+        refs += [hold.job for hold in state.holds if hold.kind is not HoldKind.CHILD]
     else:
         named = filter(None, (getattr(event, "job", None) for event in news))
         refs = [ref for ref in named if _has_record(state, ref) or _has_record(before, ref)]

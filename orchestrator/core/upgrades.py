@@ -6,7 +6,7 @@ from orchestrator.core import events as e
 from orchestrator.core import holds, ledger
 from orchestrator.core.decision import Decision
 from orchestrator.core.plan import Plan, StepPlan
-from orchestrator.core.state import Evidence, HoldKind, Mode, Op, Phase, State
+from orchestrator.core.state import Evidence, HoldKind, Mode, Op, Phase, Response, State
 from orchestrator.core.triggers import Upgrade
 
 
@@ -63,6 +63,8 @@ def obstacles(target: Plan, state: State, move: Upgrade) -> Iterator[str]:
                 yield f"{old!r} has begun, and {names[old]!r} is another kind of step"
         elif names.get(old, old) != old and old in target.by_name and _is_unsure(state, old):
             yield f"{old!r} may yet report a success, which another step of that name would get"
+        elif old in names and _is_left_failed(target, state, old, names[old]):
+            yield f"{old!r} has failed, and v{target.version} does not make up for that"
         elif old not in names and _matters(source, source.by_name[old], state):
             yield f"{old!r} has run and is missing in v{target.version}; map it with renamed="
     reached = {new: state.steps[old] for old, new in names.items() if old in state.steps}
@@ -87,6 +89,12 @@ def _matters(source: Plan, step: StepPlan, state: State) -> bool:
     collecting = bool(progress.signals) and not progress.over
     at_stake = collecting or _is_unsure(state, step.name) or (undoable and not state.committed)
     return step is source.pivot or at_stake
+
+
+def _is_left_failed(target: Plan, state: State, old: str, new: str) -> bool:
+    failures = ledger.failures(state, old, state.generation)
+    tolerated = target.by_name[new].partial or new in target.remedied
+    return not tolerated and any(action.word is not Response.DECLINE for action in failures)
 
 
 def _is_unsure(state: State, step: str) -> bool:

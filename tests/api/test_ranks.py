@@ -89,6 +89,6 @@ def test_at_a_limit_a_saga_that_has_had_a_turn_waits_like_any_other():
     trial = two_steps()
     older, begun = (trial.start({}, key=key) for key in ("older", "begun"))
     apply(older, t.WaitAtGate(Ref("first"), "limit"))
-    apply(attempted(begun, Ref("first"), o.Done()), t.Hold(Ref("second"), "limit"))
+    apply(attempted(begun, Ref("first"), o.Done()), t.WaitAtGate(Ref("second"), "limit"))
 
     assert in_turn(older, begun, status="held") == ["older", "begun"]

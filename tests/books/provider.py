@@ -47,7 +47,7 @@ class Provider:
         return found
 
 
-def charging(send, refund, *, answers=True, **options):
+def charging(send, refund, *, answers=True, on_refusal=False, **options):
     def undo(self, charge: str | None):
         found = refund(self)
         return found if answers else None
@@ -61,7 +61,7 @@ def charging(send, refund, *, answers=True, **options):
         def charge(self) -> Callback[str]:
             return send(self)
 
-        refund = charge.undo(undo)
+        refund = charge.undo(on_refusal=on_refusal)(undo)
 
     return Charge
 

@@ -238,3 +238,44 @@ def test_a_late_success_counts_for_a_remedy_that_has_not_been_reached(sagas, pro
     sagas.advance(days=1)
 
     assert (run.refresh().status, provider.books) == ("completed", ["goods"])
+
+
+def test_a_remedy_that_succeeds_while_it_is_held_back_calls_a_person(sagas, provider):
+    base = shipping(provider)
+
+    class Deliver(base):
+        name = "deliver"
+
+        @retriable(external=True, remedies=base.ship)
+        def refund(self) -> Callback[str]:
+            return provider.accept(self)
+
+    run = refused(sagas, provider, Deliver)
+    provider.report("goods")
+    sagas.run()
+    run.resolve("ship", done=True)
+    del provider.requests[0]
+
+    provider.report("refund")
+    sagas.run()
+
+    assert held(run) == [("late_success", "refund")]
+    assert "only one of it and 'ship'" in run.holds()[0].way_out
+
+
+def test_a_remedy_still_sees_the_doubt_that_a_person_has_dismissed(sagas, provider):
+    base, seen = shipping(provider), []
+
+    class Deliver(base):
+        name = "deliver"
+        grace = sleep(HOUR)
+
+        @retriable(external=True, remedies=base.ship)
+        def refund(self) -> None:
+            seen.append(self.in_doubt)
+
+    run = Deliver.start({}, key="k")
+    sagas.advance(minutes=90)
+    run.dismiss(*run.refresh().holds())
+
+    assert (sagas.finish(run).status, seen) == ("completed", [True])

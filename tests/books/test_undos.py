@@ -276,3 +276,14 @@ def test_a_retry_after_a_reply_that_does_not_fit_keeps_its_key(sagas, monkeypatc
     run.retry()
 
     assert (held(sagas.finish(run)), len(keys)) == ([("in_doubt", "pay")], 1)
+
+
+def test_what_a_refusal_left_behind_is_not_taken_for_the_action(sagas, provider):
+    run = cancelled(sagas, charging(provider.accept, lambda saga: True, on_refusal=True))
+    provider.refuse()
+    sagas.run()
+
+    provider.report()
+    sagas.run()
+
+    assert held(run) == [("late_success", "refund")]

@@ -83,13 +83,25 @@ def test_the_name_of_a_step_in_doubt_cannot_pass_to_another(sagas):
 def test_a_child_whose_step_was_dropped_still_halts_its_parent(sagas, provider):
     fee = child(capturing(provider))(lambda self: {})
     saga = versions({"fee": fee, "ok": wait_for("ok", remedies=fee)}, {"ok": wait_for("ok")})
-    run = sagas.start(saga, {}, key="k")
+    run = sagas.start(saga, {}, key="k", deadline=HOUR)
     sagas.run()
     provider.refuse()
     sagas.run()
     run.upgrade()
 
     provider.report()
+    sagas.advance(hours=2)
+
+    assert (held(run), run.overdue) == ([("child", "fee")], True)
+
+
+def test_the_remedy_of_a_failed_step_cannot_be_dropped(sagas):
+    old = {"ship": (ship := shipping()), "ok": wait_for("ok", remedies=ship)}
+    saga = versions(old, {"ship": shipping(), "ok": wait_for("ok")})
+    sagas.answer(ship, lambda data: 1)
+    sagas.refuse(ship, "no_van")
+    run = sagas.start(saga, {}, key="k")
     sagas.run()
 
-    assert held(run) == [("child", "fee")]
+    with pytest.raises(WrongStatus, match="'ship' has failed"):
+        run.upgrade()

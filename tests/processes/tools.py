@@ -32,6 +32,8 @@ def trace(run):
     """The actions and undos that have ended, in order, by the names of their methods."""
     found = []
     for entry in run.history():
+        if entry.kind == "found_nothing" and found[-1] == entry.method:
+            continue  # another look
         if entry.kind in _ENDINGS and entry.op in ("do", "undo"):
             found.append(entry.method + _ENDINGS[entry.kind])
         elif entry.kind == "hold_opened" and found[-1:] == [f"{entry.method} FAILS"]:

@@ -38,7 +38,10 @@ def exploring(saga, **options):
     ("faults", "calls"),
     [
         ("charge=unheard", "charge: hung, refund, charge: late, refund, release"),
-        ("charge=later", "charge: hung, refund, refund, release, charge: late, refund"),
+        (
+            "charge=later",
+            "charge: hung, refund, refund, release, refund, refund, refund, charge: late, refund",
+        ),
         (
             "charge=slow_report refund=lose_second_reply",
             "charge: hung, refund, charge: late, refund: reply lost, refund, release",

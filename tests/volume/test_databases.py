@@ -36,6 +36,8 @@ def move(transactional_db, settings):
     usual = settings.SAGAS
 
     def migrate_anew(given):
+        if "orchestrator_saga" in connections[OWN].introspection.table_names():
+            SagaRun.objects.using(OWN).all().delete()  # or else the migration is not reversed
         call_command("migrate", "orchestrator", "zero", database=OWN, verbosity=0)
         settings.SAGAS = given
         call_command("migrate", "orchestrator", database=OWN, verbosity=0)

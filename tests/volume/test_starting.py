@@ -151,7 +151,7 @@ def test_a_start_that_commits_by_itself_is_stored_with_its_first_claim():
     run = Local.start(Script(), key="k", inline=AMPLE)
 
     first = HistoryEntry.objects.filter(saga_id=run.id).earliest("revision")
-    assert [event["kind"] for event in json.loads(first.events)] == [
+    assert [event["kind"] for event in json.loads(first.events)[1]] == [
         "started",
         "queued",
         "attempt_started",

@@ -273,8 +273,8 @@ def test_an_answer_that_shows_a_reversal_settles_an_undo_that_had_not_said():
     assert saga.report(A.undo(), FOUND) == saga.report(A.undo(), DONE) == []
 
 
-@pytest.mark.parametrize(("refusal", "holds"), [(True, ["late_success"]), (False, [])])
-def test_an_undo_that_ran_for_a_refusal_has_not_reversed_a_success_that_follows(refusal, holds):
+@pytest.mark.parametrize("refusal", [True, False])
+def test_an_undo_that_also_runs_for_refusals_may_not_have_reversed_a_later_success(refusal):
     saga = Scenario(step("a", policy=EXTERNAL, undo=EXTERNAL, undo_refused=True, undo_answers=True))
     saga.run(A, o.AwaitCallback(60))
     if refusal:
@@ -284,7 +284,7 @@ def test_an_undo_that_ran_for_a_refusal_has_not_reversed_a_success_that_follows(
 
     saga.send(t.Reply(A, "done"))
 
-    assert [kind for kind, _ in saga.holds] == holds
+    assert [kind for kind, _ in saga.holds] == ["late_success"]
 
 
 @pytest.mark.parametrize(

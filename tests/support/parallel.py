@@ -10,6 +10,7 @@ from tests.support.browser import require_chromium
 
 # A long file that started late would run on alone at the end.
 FIRST = (
+    "tests/core/test_guarantees.py",
     "tests/chaos/test_run.py",
     "tests/shop/test_demo.py",
     "tests/adoption/",

@@ -7,7 +7,7 @@ from io import StringIO
 import pytest
 from django.core import checks
 from django.core.management import CommandError, call_command
-from django.db import transaction
+from django.db import connections, transaction
 
 import orchestrator
 from orchestrator import KeyConflict, WrongTransaction

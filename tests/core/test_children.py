@@ -273,3 +273,13 @@ def test_a_halt_lets_a_running_attempt_end_and_lets_settling_go_on():
 
     assert [job.held for job in saga.state.jobs.values()] == [None, None, None]
     assert saga.send(t.Claim(LEG, "worker")) == []
+
+
+def test_a_halted_saga_is_not_complete_while_it_has_steps_to_begin():
+    saga = Scenario(step("a"), step("save", "a"))
+    saga.claim(A)
+    saga.send(t.Halt(True))
+
+    saga.report(A, DONE)
+
+    assert (saga.status, saga.jobs) == ("waiting", [])

@@ -368,13 +368,15 @@ def test_another_participants_barrier_says_nothing_of_the_action():
     assert (saga.state.record(A).in_doubt, saga.holds) == (True, [("failed", A.undo())])
 
 
-def test_a_saga_does_not_start_over_while_a_callback_that_refused_may_bring_a_result():
-    saga = Scenario(step("a", policy=EXTERNAL), restarts=1)
-    saga.run(A, o.AwaitCallback(60))
+@pytest.mark.parametrize("tries", [0, 1])
+def test_a_saga_does_not_start_over_while_a_callback_that_refused_may_bring_a_result(tries):
+    saga = Scenario(step("a", policy=EXTERNAL), restarts=5)
+    saga.run(A, *[STALE] * tries)
+    saga.run(last := Ref("a", generation=tries), o.AwaitCallback(60))
 
-    saga.send(t.Reply(A, "refused", error=STALE.error))
+    saga.send(t.Reply(last, "refused", error=STALE.error))
 
-    assert (saga.status, saga.state.generation) == ("compensated", 0)
+    assert (saga.status, saga.state.generation) == ("compensated", tries)
 
 
 def test_a_saga_does_not_start_over_while_an_undo_that_was_done_by_hand_may_land():

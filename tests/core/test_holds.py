@@ -378,3 +378,15 @@ def test_a_tick_finds_a_hold_that_a_converted_state_lacks():
     saga.sleep(1)
 
     assert saga.holds == [("failed", SHIP)]
+
+
+def test_declining_a_remedy_that_is_running_opens_no_hold_for_items_that_it_does_not_have():
+    saga = remedied(GAVE_UP, retriable("mail", "pay"))
+    saga.claim(REFUND)
+    saga.report(SHIP, DONE)
+    saga.resolve(SHIP, True)
+    assert saga.holds == [("held_back", REFUND)]
+
+    saga.resolve(REFUND, True)
+
+    assert (saga.holds, saga.all(e.Curtailed)) == ([], [])

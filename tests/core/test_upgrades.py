@@ -81,6 +81,7 @@ def test_the_steps_of_earlier_tries_are_renamed_too():
     steps = wait("paid"), step("keep", "paid"), wait("sent", "keep", signal="b")
     upgrade(saga, *steps, renamed={"save": "keep"})
 
+    assert saga.all(e.Withdrawn) == []
     assert [list(saga.state.steps_of(n)) for n in (0, 1)] == [
         ["paid", "keep"],
         ["paid", "keep", "sent"],

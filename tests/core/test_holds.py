@@ -390,3 +390,24 @@ def test_declining_a_remedy_that_is_running_opens_no_hold_for_items_that_it_does
     saga.resolve(REFUND, True)
 
     assert (saga.holds, saga.all(e.Curtailed)) == ([], [])
+
+
+def test_a_remedy_that_succeeds_while_it_is_held_back_is_shown():
+    saga = remedied()
+    saga.claim(REFUND)
+    saga.report(SHIP, DONE)
+    saga.resolve(SHIP, True)
+
+    saga.report(REFUND, DONE)
+
+    assert saga.holds == [("late_success", REFUND)]
+
+
+def test_preparing_a_remedy_that_is_held_back_needs_no_further_answer():
+    saga = remedied(conditional=True)
+    saga.report(SHIP, DONE)
+    saga.resolve(SHIP, True)
+
+    saga.run(Ref("refund", Op.PREPARE), o.Planned())
+
+    assert saga.holds == [("held_back", REFUND)]

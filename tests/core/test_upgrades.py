@@ -226,3 +226,19 @@ def test_the_history_says_what_a_saga_waits_for_under_its_new_names():
 
     assert [event.job for event in saga.all(e.Withdrawn)] == [Ref("rest")]
     assert saga.all(e.Waiting)[-1] == e.Waiting(Ref("settled"), 100)
+
+
+@pytest.mark.parametrize(
+    ("remedies", "partial", "refused"),
+    [(None, False, True), (None, True, False), ("ship", False, False)],
+)
+def test_a_step_that_has_failed_must_still_be_made_up_for(remedies, partial, refused):
+    pay, ship = pivot("pay"), retriable("ship", "pay")
+    mend = wait("mend", "ship", kind=Kind.RETRIABLE)
+    saga = Scenario(pay, ship, replace(mend, remedies="ship"))
+    saga.run(Ref("pay"), DONE)
+    saga.run(Ref("ship"), REFUSED)
+
+    found = reasons(saga, pay, replace(ship, partial=partial), replace(mend, remedies=remedies))
+
+    assert found == ["'ship' has failed, and v2 does not make up for that"] * refused

@@ -126,3 +126,10 @@ def saga_options(spec: Spec) -> Iterator[Spec]:
         yield replace(spec, announces=True)
     if any(step.timeout for step in spec.steps):
         yield replace(spec, upgrades=True)
+        for step in spec.steps:
+            if (
+                step.place == "after"
+                and step.medium in EFFECTIVE
+                and step.name not in spec.remedied
+            ):
+                yield replace(spec, upgrades=True, drops=step.name)

@@ -1,5 +1,7 @@
 """The books rule, for a family in which every saga has ended."""
 
+from msgspec.structs import replace
+
 from prove.specs import EFFECTIVE, Step
 from prove.view import Action, Saga, Violation
 from prove.world import Account, World
@@ -68,7 +70,7 @@ def _ending(world: World, saga: Saga, shown: set[Action]) -> None:
         if not world.account(view.parent).shown:
             raise Violation("a child stays completed, though its parent was undone", view.id)
         return
-    for step in saga.spec.steps:
+    for step in (step for step in saga.spec.steps if step.name != view.dropped):
         for item in range(step.items or 1):
             action = Action(view.id, step.name, view.generation, item)
             if action not in shown and not world.account(action).excused:
@@ -83,7 +85,10 @@ def _claim(world: World, saga: Saga, step: Step, action: Action) -> None:
         raise Violation("a declined remedy counts as succeeded", action)
     if step.medium not in (*EFFECTIVE, "child"):
         return
-    standing, remedied = stands(world, action), step.name in saga.spec.remedied
+    # A remedy that an upgrade has taken away counts only if it had run.
+    remedies = (replace(action, step=x.name) for x in saga.spec.steps if x.remedies == step.name)
+    remedied = any(x.step != saga.view.dropped or stands(world, x) for x in remedies)
+    standing = stands(world, action)
     if claimed and not standing and not account.shown:
         raise Violation("an action counts as succeeded, but does not stand", action)
     if standing and not claimed and not (remedied or account.shown):

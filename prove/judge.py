@@ -25,6 +25,7 @@ def _action_begins(world: World, work: Work) -> None:
     for name in saga.spec.ancestors[action.step]:
         step = saga.spec.by_name[name]
         optional = step.items or step.remedies or name in saga.spec.remedied
+        optional = optional or name == saga.view.dropped
         needed = step.medium in EFFECTIVE and not optional and name not in saga.view.skipped
         if needed and not world.account(Action(action.saga, name, action.generation)).effects:
             raise Violation("an action began before one that it depends on had happened", work)

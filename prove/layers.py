@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from prove.alphabet import basic, children, core, full
-from prove.plans import plans, remedies, with_one_option
+from prove.plans import interrupted, plans, remedies, with_one_option
 from prove.specs import Scope, Spec
 
 
@@ -47,6 +47,8 @@ FULL = (
     Layer("two children", lambda: plans(children, children), _NARROW),
     Layer("remedies", lambda: remedies(full, full), _NARROW),
     Layer("remedies, an option", lambda: with_one_option(remedies(core, basic)), _NARROW),
+    Layer("basic remedies", lambda: remedies(basic, basic), Scope(3)),
+    Layer("upgrades after the pivot", lambda: interrupted(core), Scope()),
     Layer("three basic steps", lambda: plans(basic, basic, basic), Scope(rare=False)),
     Layer("three core steps", lambda: plans(core, core, core), _NARROW),
 )

@@ -9,6 +9,8 @@ from prove.specs import KEY_WINDOW, Scope
 from prove.view import Saga, Say, Violation
 from prove.world import Loose, Mark, Move, World
 
+_MISFIT = "{0} lands, and is reported with a result that cannot be stored"
+
 
 def moves(world: World, scope: Scope, *, faults: bool) -> tuple[list[Move], bool]:
     """The moves, and whether all is quiet: nothing more is sure to happen without a person."""
@@ -34,6 +36,8 @@ def moves(world: World, scope: Scope, *, faults: bool) -> tuple[list[Move], bool
                 expected = loose.work.job in world.sagas[loose.work.action.saga].view.awaited
                 lands: Move = False, "{0} lands, and is reported", services.land, (loose, True)
                 (prompt if expected and loose.word == "callback" else other).append(lands)
+            if faults and rare and services.has_result(world, loose):
+                other.append((True, _MISFIT, services.land, (loose, True, "unstorable")))
             if faults and loose.word == "callback":
                 other += participants.callbacks(world, loose)
         elif loose.kind != "command":

@@ -37,6 +37,18 @@ def remedies(failing: Alphabet, making_up: Alphabet) -> list[Spec]:
     ]
 
 
+def interrupted(letters: Alphabet) -> list[Spec]:
+    """A timer between a step after the pivot and the end, or its remedy, with each upgrade."""
+    pivot, timer = Step("database", "pivot"), Step("timer", "after", timeout="fixed")
+    remedy = Step("database", "after")
+    found = []
+    for step in letters("after"):
+        found.append(assemble([pivot, step, timer], ((), (0,), (1,)), [None] * 3))
+        graph = ((), (0,), (1,), (2,))
+        found.append(assemble([pivot, step, timer, remedy], graph, (None, None, None, 1)))
+    return [x for spec in found for x in alphabet.saga_options(spec) if x.upgrades]
+
+
 def with_one_option(specs: Iterable[Spec]) -> list[Spec]:
     found = dict[object, Spec]()
     for spec in specs:

@@ -111,11 +111,19 @@ def send_word(world: World, verb: Verb, work: Work, word: str, current: bool) ->
     world.tell(work.action.saga, Say(verb, work, word, current))
 
 
-def land(world: World, request: Loose, reported: bool) -> None:
+def has_result(world: World, request: Loose) -> bool:
+    calls = request.work.kind == "action" and medium_of(world, request.work) == "external"
+    return calls and request.word == "worker"
+
+
+def land(world: World, request: Loose, reported: bool, instead: str | None = None) -> None:
     """Unless it is `reported` at once, word of it may come at any later time."""
     world.drop(request)
     work, before = request.work, world.account(request.work.action)
     answer = perform(world, work)
+    if instead:
+        answer = instead
+        world.enter(work.action, unstorable=True)
     go_unheard(world, work)
     sure = request.word == "callback" or request.age >= KEY_WINDOW
     if before.answered and world.account(work.action).net != before.net:

@@ -60,6 +60,7 @@ class Spec:
     pauses: bool = False
     extensions: bool = False
     upgrades: bool = False
+    drops: str | None = None  # the step that its next version lacks
     announces: bool = False  # its database actions hold events for its completion
     refusal_code: str = "refused"
 

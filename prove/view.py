@@ -96,6 +96,7 @@ class View(Value, frozen=True):
     late: tuple[Action, ...]  # the late signals that a handler or a person has now
     deadlines: tuple[str | None, ...]  # those that can be extended: waits', or the saga's own
     upgradable: bool
+    dropped: str | None  # the step that an upgrade has taken away
 
 
 Verb = Literal[

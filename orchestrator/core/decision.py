@@ -43,6 +43,14 @@ class Decision:
         for job in [job for job in self.state.jobs.values() if job.held == PAUSE]:
             self.emit(e.Called(job.ref))
 
+    def in_plan(self, job: Ref) -> Ref | None:
+        """The job that a report is about, which may have begun before an upgrade.
+
+        An upgrade drops a step only if no success can still come.
+        """
+        job = job if job.step in self.plan.by_name else self.state.current(job)
+        return job if job.step in self.plan.by_name else None
+
     def locate(self, job: Ref, error: Failure) -> Failure:
         has_item = self.plan.by_name[job.step].fans_out and job.op is not Op.PREPARE
         return replace(error, step=job.step, item=job.item if has_item else None)

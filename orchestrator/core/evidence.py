@@ -66,7 +66,7 @@ def contradict(decision: Decision, action: Ref) -> None:
 
 def _spread_late_success(decision: Decision, action: Ref) -> None:
     state, step = decision.state, decision.plan.by_name[action.step]
-    if state.progress(action).over and (remedies := _remedies_at_stake(decision, step.name)):
+    if remedies := _remedies_at_stake(decision, action):
         decision.emit(e.Questioned(remedies))
     current = action.generation == state.generation
     if state.parent and state.failure and current and outlives_undoing(step):
@@ -79,11 +79,16 @@ def outlives_undoing(step: StepPlan) -> bool:
     return step.kind is Kind.COMPENSABLE and (step.undo is None or step.child is not None)
 
 
-def _remedies_at_stake(decision: Decision, step: str) -> tuple[str, ...]:
-    """The step's unfinished remedies that the saga has reached, and the remedies for those."""
+def _remedies_at_stake(decision: Decision, action: Ref) -> tuple[str, ...]:
+    """The unfinished remedies that would make up for it, and the remedies for those.
+
+    One that has not been reached is simply skipped, if the action now counts as succeeded.
+    """
     steps, found = decision.state.steps, []
+    counts = decision.state.record(action).succeeded
     for other in decision.plan.steps:
-        if (other.remedies == step and other.name in steps) or other.remedies in found:
+        direct = other.remedies == action.step and (other.name in steps or not counts)
+        if direct or other.remedies in found:
             found.append(other.name)
     return tuple(name for name in found if not steps.get(name, UNTOUCHED).over)
 
@@ -136,7 +141,7 @@ def deny(decision: Decision, ref: Ref, error: Failure, evidence: Evidence) -> No
     record = decision.state.record(ref)
     if ref.id in decision.state.jobs or record.evidence is Evidence.PERHAPS:
         fail(decision, ref, error, evidence)
-        if ref.op is Op.DO and record.word is Response.DONE:
+        if record.word is Response.DONE:
             decision.emit(e.Contradicted(ref))
 
 

@@ -120,6 +120,8 @@ def _decline(decision: Decision, ref: Ref) -> None:
     state = decision.state
     if state.is_open(ref):
         decision.emit(e.Answered(ref, Response.DECLINE))
+        if state.record(ref).took_effect:
+            evidence.contradict(decision, ref)
     rest = holds.unfinished(state, ref.step)
     if rest and not state.is_open(rest[0]):
         if job := state.jobs.get(Ref(ref.step, Op.PREPARE, 0, ref.generation).id):

@@ -60,11 +60,9 @@ def call(decision: Decision, trigger: Call) -> None:
 
 
 def report(decision: Decision, trigger: Report) -> None:
-    ref, outcome = trigger.job, trigger.outcome
-    if ref.step not in decision.plan.by_name:
-        ref = decision.state.current(ref)
-    if (step := decision.plan.by_name.get(ref.step)) is None:
-        return  # an upgrade has dropped it, which it does only if no success can still come
+    if (ref := decision.in_plan(trigger.job)) is None:
+        return
+    step, outcome = decision.plan.by_name[ref.step], trigger.outcome
     job, policy = decision.state.jobs.get(ref.id), step.policies[ref.op]
     if job is not None and job.gates:
         decision.health[ref] = tries.shows_health(outcome)

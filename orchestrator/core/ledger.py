@@ -173,6 +173,7 @@ def may_hear_late(state: State) -> bool:
 
 
 def _unsure(state: State) -> Iterator[Ref]:
+    """The keys under which a success may yet be reported, whatever a person has said."""
     records = (record for record in state.ledger.values() if record.ref.op is not Op.CHECK)
     yield from (record.ref for record in records if record.evidence in _UNSURE)
     for generation in range(state.generation + 1):

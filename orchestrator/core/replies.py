@@ -18,9 +18,11 @@ def take(decision: Decision, reply: Reply) -> None:
         jobs.report(decision, Report(reply.job, reply.holder, _outcome(reply, error)))
         return
     # A final answer is about the key, so it counts whichever attempt it replies to.
-    ref = reply.job.action if reply.job.op is Op.CHECK else reply.job
-    if (step := decision.plan.by_name.get(ref.step)) is None:
+    if (
+        ref := decision.in_plan(reply.job.action if reply.job.op is Op.CHECK else reply.job)
+    ) is None:
         return
+    step = decision.plan.by_name[ref.step]
     if state.record(ref).seals != reply.seals:
         return
     decision.health[reply.job] = True

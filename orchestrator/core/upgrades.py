@@ -61,7 +61,11 @@ def obstacles(target: Plan, state: State, move: Upgrade) -> Iterator[str]:
         if old in names and _nature(source.by_name[old]) != _nature(target.by_name[names[old]]):
             if progress.phase is not Phase.SKIPPED or source.by_name[old] is source.pivot:
                 yield f"{old!r} has begun, and {names[old]!r} is another kind of step"
-        elif names.get(old, old) != old and old in target.by_name and _is_unsure(state, old):
+        elif (
+            names.get(old, old) != old
+            and old in target.by_name
+            and _is_unsure(state, source.by_name[old])
+        ):
             yield f"{old!r} may yet report a success, which another step of that name would get"
         elif old in names and _is_left_failed(target, state, old, names[old]):
             yield f"{old!r} has failed, and v{target.version} does not make up for that"
@@ -87,7 +91,7 @@ def _matters(source: Plan, step: StepPlan, state: State) -> bool:
     progress = state.steps[step.name]
     undoable = step.undo is not None and progress.phase is not Phase.SKIPPED and progress.over
     collecting = bool(progress.signals) and not progress.over
-    at_stake = collecting or _is_unsure(state, step.name) or (undoable and not state.committed)
+    at_stake = collecting or _is_unsure(state, step) or (undoable and not state.committed)
     return step is source.pivot or at_stake
 
 
@@ -97,6 +101,10 @@ def _is_left_failed(target: Plan, state: State, old: str, new: str) -> bool:
     return not tolerated and any(action.word is not Response.DECLINE for action in failures)
 
 
-def _is_unsure(state: State, step: str) -> bool:
-    failures = ledger.failures(state, step, state.generation)
-    return any(action.evidence in (Evidence.PERHAPS, Evidence.DENIED) for action in failures)
+def _is_unsure(state: State, step: StepPlan) -> bool:
+    """Whether a call of it, which its service has not confirmed, could yet report a success."""
+    listed = (action for action in ledger.actions(state) if action.ref.step == step.name)
+    unconfirmed = (*listed, *ledger.failures(state, step.name, state.generation))
+    if step.policy.calls:
+        return not all(action.took_effect for action in unconfirmed)
+    return any(action.evidence is Evidence.PERHAPS for action in unconfirmed)

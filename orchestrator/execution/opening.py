@@ -15,7 +15,9 @@ def change_of(saga: Saga, definition: Definition) -> Change:
         return Change(saga, definition, saga.state(), saga.now())
     was = old_state.State(saga.stored_state)
     last = was.frame.events
-    past = history.read(saga.id, first=1 if conversion.needs_grounds(was) else last, last=last)
+    past = history.read(
+        saga.id, first=1 if conversion.needs_grounds(was, definition.plan) else last, last=last
+    )
     grounds = old_history.grounds((_seconds(saga, at), event) for _, at, event in past)
     change = Change(saga, definition, was.frame, saga.now())
     change.take(conversion.adopt(was, definition.plan, grounds))

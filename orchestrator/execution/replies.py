@@ -33,7 +33,7 @@ def take(reply: wire.Reply) -> None:
     step = definition.plan.by_name.get(address.job.step) if definition else None
     if not (saga and definition and step and step.policies[address.job.op].remote):
         logger.warning("A reply was dropped: saga %s has no such remote step here.", address.saga)
-        if saga is not None and saga.pruned:
+        if saga is not None and (saga.pruned or definition):  # no other worker could take it
             _acknowledge(reply)
         return
     with in_database(saga.database):

@@ -23,8 +23,11 @@ def convert(was: old.State, plan: Plan | None, grounds: Grounds | None = None) -
         raise msgspec.ValidationError(f"A state of format 1 is inconsistent: {error}") from error
 
 
-def needs_grounds(was: old.State) -> bool:
-    return any(progress.unusual for progress in was.steps.values())
+def needs_grounds(was: old.State, plan: Plan) -> bool:
+    """From the pivot on, a call that looks like a plain success may have been done by hand."""
+    steps = (plan.by_name[name] for name in was.steps)
+    late_calls = (step.policy.external and step.kind is not Kind.COMPENSABLE for step in steps)
+    return any(progress.unusual for progress in was.steps.values()) or any(late_calls)
 
 
 def adopt(was: old.State, plan: Plan, grounds: Grounds) -> Decision:

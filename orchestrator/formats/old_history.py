@@ -63,6 +63,7 @@ class Grounds:
     errors: dict[Ref, Failure] = field(default_factory=dict)
     doubted: set[Ref] = field(default_factory=set)  # an attempt under the key was in doubt
     by_hand: set[Ref] = field(default_factory=set)  # undos marked done before their action stood
+    done_by_hand: set[Ref] = field(default_factory=set)  # actions
 
 
 def grounds(history: Iterable[tuple[float, e.Event]]) -> Grounds:
@@ -78,7 +79,12 @@ def grounds(history: Iterable[tuple[float, e.Event]]) -> Grounds:
                 found.given_up_at[ref] = at
             case e.SucceededLate(ref):
                 found.given_up_at.pop(ref, None)
+            case e.Succeeded(ref) if resolving and ref.op is Op.DO:
+                found.done_by_hand.add(ref)
             case e.Succeeded(ref) if resolving and ref.action in found.given_up_at:
                 found.by_hand.add(ref)
-        resolving = isinstance(event, e.Intervened) and event.action.startswith("resolve undo of")
+            case e.Curtailed():
+                continue  # it comes between a declined remedy's answer and its end
+        said = event.action if isinstance(event, e.Intervened) else ""
+        resolving = said.startswith("resolve ") and said.endswith(" as done")
     return found

@@ -33,6 +33,10 @@ class Rebuilding:
         for job in was.jobs.values():
             if job.ref.op is not Op.UNDO:
                 self._unconcluded(job)
+        for ref in self._grounds.done_by_hand:
+            calls = ref.step in was.steps and self._plan.policy(ref).external
+            if calls and ref.id not in state.ledger:
+                self._enter(Record(ref, Evidence.PERHAPS, word=Response.DONE))
         begun = [job.ref.step for job in was.jobs_of(Op.DO) if not job.stray]
         for name, written_off in self._written_off.items():
             progress = state.steps[name]

@@ -83,7 +83,7 @@ class Node:
             machine = self.machine
             trigger = messages.trigger_of(self.spec, machine.plan, self.state, say)
             if say.verb == "upgrade":
-                plan = next_version(machine.plan)[0]
+                plan = next_version(machine.plan, self.spec.drops)[0]
                 machine.upgraded = machine.upgraded or Machine(self.spec, plan, machine.audit)
                 machine = machine.upgraded
             known = self.heard[say] = machine.step(self.state, trigger)

@@ -72,7 +72,7 @@ def trigger_of(spec: Spec, plan: Plan, state: State, say: Say) -> t.Trigger:
         case "extend":
             return t.Extend(cast(str | None, about), by=BEAT)
         case "upgrade":
-            return next_version(plan)[1]
+            return next_version(plan, spec.drops)[1]
         case "call":
             return t.Call(cast(Ref, about).id)
         case "grant" | "deny":

@@ -34,17 +34,18 @@ def is_sound(spec: Spec) -> bool:
     return not any(broken_rules(plan_of(spec)))
 
 
-def next_version(plan: Plan) -> tuple[Plan, Upgrade]:
-    """It renames every step, and puts a new one first, which moved sagas skip."""
-    names = {step.name: step.name + RENAMED for step in plan.steps}
+def next_version(plan: Plan, dropped: str | None) -> tuple[Plan, Upgrade]:
+    """It renames every step that it keeps, and puts a new one first, which moved sagas skip."""
+    names = {step.name: step.name + RENAMED for step in plan.steps if step.name != dropped}
     steps = (
         replace(
             step,
             name=names[step.name],
-            after=tuple(names[name] for name in step.after) or ("added",),
-            remedies=step.remedies and names[step.remedies],
+            after=("added", *(names[x] for x in sorted(plan.ancestors[step.name]) if x in names)),
+            remedies=names.get(step.remedies or ""),
         )
         for step in plan.steps
+        if step.name in names
     )
     added = StepPlan(name="added", policy=Policy(db="db"))
     return replace(plan, version=2, steps=(added, *steps)), Upgrade(plan, names, ("added",))

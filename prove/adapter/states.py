@@ -162,14 +162,15 @@ def view_of(spec: Spec, plan: Plan, state: State) -> View:
         ),
         late=tuple(action_of(state.id, ref) for ref in refs if ref.op is Op.LATE),
         deadlines=tuple(step for step in deadlines if state.deadline_of(step) is not None),
-        upgradable=spec.upgrades and _upgradable(plan, state),
+        upgradable=spec.upgrades and _upgradable(plan, state, spec.drops),
+        dropped=spec.drops if plan.version > 1 else None,
     )
 
 
-def _upgradable(plan: Plan, state: State) -> bool:
+def _upgradable(plan: Plan, state: State, dropped: str | None) -> bool:
     if plan.version > 1 or state.status is not Status.WAITING:
         return False
-    target, move = next_version(plan)
+    target, move = next_version(plan, dropped)
     return not any(upgrades.obstacles(target, state, move))
 
 

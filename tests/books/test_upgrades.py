@@ -105,3 +105,15 @@ def test_the_remedy_of_a_failed_step_cannot_be_dropped(sagas):
 
     with pytest.raises(WrongStatus, match="'ship' has failed"):
         run.upgrade()
+
+
+def test_a_step_that_a_person_settled_in_doubt_cannot_be_dropped(sagas):
+    saga = versions({"ship": (ship := shipping()), "ok": wait_for("ok")}, {"ok": wait_for("ok")})
+    sagas.answer(ship, lambda data: 1)
+    sagas.hang(ship)
+    run = sagas.finish(sagas.start(saga, {}, key="k"))
+    run.resolve("ship", done=True, result=1)
+    sagas.run()
+
+    with pytest.raises(WrongStatus, match="'ship' has run"):
+        run.upgrade()

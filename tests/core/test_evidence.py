@@ -486,14 +486,14 @@ def test_an_action_that_a_person_gave_as_done_is_undone_once():
     assert (saga.status, saga.jobs) == ("compensated", [])
 
 
-def test_the_refusal_of_an_undo_does_not_contradict_a_person_who_did_it_by_hand():
+def test_the_refusal_of_an_undo_outranks_a_person_who_gave_it_as_done():
     saga = undoing(DONE)
     saga.run(A.undo(), GAVE_UP)
     saga.resolve(A.undo(), True)
 
     saga.send(t.Reply(A.undo(), "refused"))
 
-    assert (saga.status, saga.holds) == ("compensated", [])
+    assert (saga.status, saga.state.blocker.code) == ("compensation_failed", "late_refusal")
 
 
 def test_a_later_look_that_reverses_after_a_person_did_is_shown_by_itself():

@@ -168,11 +168,11 @@ def test_a_skipped_step_may_change_or_go_unless_it_is_the_pivot():
     assert "another kind of step" in reasons(saga, step("hold"), saga.plan.steps[1])[0]
 
 
-@pytest.mark.parametrize(("outcome", "may_go"), [(REFUSED, True), (GAVE_UP, False)])
+@pytest.mark.parametrize(("outcome", "may_go"), [(DONE, True), (REFUSED, False), (GAVE_UP, False)])
 def test_past_the_pivot_only_the_pivot_and_what_may_still_succeed_must_stay(outcome, may_go):
     pay, ship = pivot("pay", "hold"), retriable("ship", "pay", policy=EXTERNAL)
     mend = wait("mend", "ship", kind=Kind.RETRIABLE)
-    saga = Scenario(HOLD, pay, ship, replace(mend, remedies="ship"))
+    saga = Scenario(HOLD, pay, ship, replace(mend, remedies=None if may_go else "ship"))
     saga.run(Ref("hold"), DONE)
     saga.run(Ref("pay"), DONE)
     saga.run(Ref("ship"), outcome)

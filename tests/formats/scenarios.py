@@ -1155,6 +1155,20 @@ def compensated_with_a_pivot_settled_as_not_done(old):
     old.work()
 
 
+@rest(
+    s.CalledBackPivot,
+    DONE,
+    "reserve capture",
+    *later(call_back("capture")),
+    both(_LATE, resolve("capture", done=True)),
+)
+def completed_with_a_pivot_settled_as_done(old):
+    old.start()
+    old.work(TIMER + ROUND)
+    old.run.resolve("capture", done=True, result="found")
+    old.work()
+
+
 # Notices that no worker has read, in the saga database and in a service's outbox
 
 

@@ -181,7 +181,7 @@ def test_past_the_pivot_only_the_pivot_and_what_may_still_succeed_must_stay(outc
     assert (reasons(saga, pivot("pay"), mend) == []) is may_go
     assert "'pay' has run and is missing" in reasons(saga, replace(ship, after=()), mend)[0]
     upgrade(saga, *saga.plan.steps)
-    assert saga.holds == ([] if may_go else [("unconfirmed", Ref("ship"))])
+    assert saga.holds == [("unconfirmed", Ref("ship"))] * (outcome is GAVE_UP)
 
 
 def test_a_step_that_may_yet_succeed_cannot_leave_its_name_to_another():

@@ -23,7 +23,7 @@ from orchestrator.authoring.subscribers import on
 from orchestrator.authoring.values import Breaker, Limit, Locks, Poll, Upgrade
 from orchestrator.authoring.waits import Answer, ask, sleep, wait_for
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Failure, Status
+from orchestrator.core.values import Failure, Status
 from orchestrator.errors import (
     DefinitionError,
     GiveUp,

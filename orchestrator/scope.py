@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from orchestrator.core.masking import masked
 from orchestrator.core.outcomes import Outgoing
 from orchestrator.core.plan import Policy
-from orchestrator.core.state import Lineage
+from orchestrator.core.values import Lineage
 
 
 class Scope:

@@ -14,7 +14,7 @@ from django.urls import reverse
 from benchmarks.check import TrialFailed
 from orchestrator.api.operations import finding, trends
 from orchestrator.conf import options
-from orchestrator.core.state import Status
+from orchestrator.core.values import Status
 from orchestrator.models import SagaRun
 
 DAY = 86400

@@ -11,7 +11,7 @@ from benchmarks.check import TrialFailed
 from benchmarks.harness.processes import celery_worker, running
 from orchestrator import Run, Saga
 from orchestrator.api.operations import selecting
-from orchestrator.core.state import Lineage
+from orchestrator.core.values import Lineage
 from orchestrator.execution import starts
 from orchestrator.store import db, incidents, statistics
 

@@ -7,7 +7,7 @@ from django import forms
 
 from orchestrator.api.operations.inspection.targets import Targets
 from orchestrator.authoring.names import MAX_NAME_LENGTH
-from orchestrator.core.state import Response
+from orchestrator.core.records import Response
 
 _OWN_DEADLINE = "(saga)"  # no step can have this name
 

@@ -10,7 +10,8 @@ from orchestrator.api.operations import answering, decisions
 from orchestrator.api.operations.operating import Rehearsal
 from orchestrator.authoring.codec import Json
 from orchestrator.conf import options
-from orchestrator.core.state import Op, Response
+from orchestrator.core.records import Response
+from orchestrator.core.values import Op
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from typing import Any
 from orchestrator.admin.actions import ACTIONS
 from orchestrator.api.holds import Hold
 from orchestrator.api.operations.answering import in_words
-from orchestrator.core.state import Op, Response
+from orchestrator.core.records import Response
+from orchestrator.core.values import Op
 
 
 def buttons(hold: Hold, user: Any, link: Callable[..., str]) -> Iterator[tuple[str, str]]:

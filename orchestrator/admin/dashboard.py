@@ -10,7 +10,7 @@ from orchestrator.admin import charts
 from orchestrator.admin.page_admin import PageAdmin, View, given, page_of
 from orchestrator.api.operations import backlog, decisions, finding, health, overview, trends
 from orchestrator.authoring import registry
-from orchestrator.core.state import ENDED, NEEDS_PERSON, Status
+from orchestrator.core.values import ENDED, NEEDS_PERSON, Status
 
 CASES_SHOWN = 5
 PILES_SHOWN = 10

@@ -10,7 +10,7 @@ from django.http import QueryDict
 
 from orchestrator.api.operations import finding
 from orchestrator.authoring import registry
-from orchestrator.core.state import Status
+from orchestrator.core.values import Status
 from orchestrator.models import SagaRun
 from orchestrator.observability import wording
 

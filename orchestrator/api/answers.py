@@ -10,8 +10,9 @@ import msgspec
 
 from orchestrator.api import definitions
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import Op, Ref, State
+from orchestrator.core.state import State
 from orchestrator.core.triggers import Notice, Resolve, Signal
+from orchestrator.core.values import Op, Ref
 from orchestrator.errors import WrongStatus
 from orchestrator.execution import handover
 from orchestrator.formats.old_notices import decide_notice

@@ -8,7 +8,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from orchestrator.api import masking
-from orchestrator.core.state import Failure
+from orchestrator.core.values import Failure
 from orchestrator.errors import InvalidInput, RunNotFound, WrongStatus
 from orchestrator.execution import handover
 from orchestrator.store import db, inboxes, late_successes, outbox

@@ -2,7 +2,8 @@
 
 from orchestrator.authoring import registry
 from orchestrator.authoring.definition import Definition
-from orchestrator.core.state import ENDED, State
+from orchestrator.core.state import State
+from orchestrator.core.values import ENDED
 from orchestrator.errors import DefinitionError, WrongStatus
 from orchestrator.observability import advice
 from orchestrator.store.sagas import Saga

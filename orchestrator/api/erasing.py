@@ -5,7 +5,7 @@ from collections import Counter
 from orchestrator.authoring.names import checked_name
 from orchestrator.conf import in_database
 from orchestrator.core import ledger
-from orchestrator.core.state import ENDED
+from orchestrator.core.values import ENDED
 from orchestrator.errors import WrongStatus, WrongTransaction
 from orchestrator.store import census, db, erasure, homes, ids, outbox, retention, sagas
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from orchestrator.authoring import registry
 from orchestrator.core.events import Event, Observed
-from orchestrator.core.state import Op, Ref, Status
+from orchestrator.core.values import Op, Ref, Status
 from orchestrator.formats.old_history import Told
 from orchestrator.observability import wording
 from orchestrator.store import history

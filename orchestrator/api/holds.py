@@ -6,8 +6,10 @@ from orchestrator.api import definitions
 from orchestrator.authoring import registry
 from orchestrator.core import holds, interventions
 from orchestrator.core.plan import Kind, StepPlan
-from orchestrator.core.state import Evidence, Failure, HoldKind, Op, Ref, Response, State
-from orchestrator.core.state import Hold as StoredHold
+from orchestrator.core.records import Evidence, HoldKind, Response
+from orchestrator.core.records import Hold as StoredHold
+from orchestrator.core.state import State
+from orchestrator.core.values import Failure, Op, Ref
 from orchestrator.errors import InvalidInput, WrongStatus
 from orchestrator.store.sagas import Saga
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from orchestrator import scope
 from orchestrator.authoring.names import checked_name
-from orchestrator.core.state import Lineage
+from orchestrator.core.values import Lineage
 from orchestrator.observability import tracing
 
 

@@ -14,7 +14,7 @@ from orchestrator.authoring import events, registry, secrets
 from orchestrator.authoring.codec import Codec
 from orchestrator.core import triggers
 from orchestrator.core.masking import MASK, masked
-from orchestrator.core.state import Failure
+from orchestrator.core.values import Failure
 from orchestrator.execution import handover
 from orchestrator.messaging.handling import ENVELOPE, UNREADABLE
 

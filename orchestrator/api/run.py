@@ -19,7 +19,9 @@ from orchestrator.authoring.names import checked_text, signed
 from orchestrator.authoring.steps import Step
 from orchestrator.conf import in_database, options
 from orchestrator.core import triggers
-from orchestrator.core.state import ENDED, Failure, Response, State, Status
+from orchestrator.core.records import Response
+from orchestrator.core.state import State
+from orchestrator.core.values import ENDED, Failure, Status
 from orchestrator.errors import InvalidInput, RunNotFound, WrongStatus, WrongTransaction
 from orchestrator.execution import starts, upgrades
 from orchestrator.execution.results import ItemOutcome

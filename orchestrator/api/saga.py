@@ -13,7 +13,7 @@ from orchestrator.authoring import classes, declarations, registry
 from orchestrator.authoring.steps import Step
 from orchestrator.authoring.values import Locks, Upgrade, is_duration
 from orchestrator.conf import in_database, options
-from orchestrator.core.state import Failure
+from orchestrator.core.values import Failure
 from orchestrator.errors import DefinitionError
 from orchestrator.execution.attempt import Attempt, Context
 

@@ -13,8 +13,10 @@ from orchestrator.authoring.step_code import Code
 from orchestrator.authoring.steps import Step
 from orchestrator.authoring.waits import Answer
 from orchestrator.core.effects import signal_name
-from orchestrator.core.state import Failure, HoldKind, Job, Mode, Op, Ref, State, bounded
+from orchestrator.core.records import HoldKind
+from orchestrator.core.state import Job, Mode, State
 from orchestrator.core.triggers import Signal
+from orchestrator.core.values import Failure, Op, Ref, bounded
 from orchestrator.errors import InvalidInput, WrongStatus
 from orchestrator.execution.results import Values
 from orchestrator.store.sagas import Saga

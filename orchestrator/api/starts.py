@@ -12,7 +12,7 @@ from orchestrator.authoring import registry
 from orchestrator.authoring.names import checked_name
 from orchestrator.authoring.values import is_duration
 from orchestrator.conf import options
-from orchestrator.core.state import Lineage, bounded
+from orchestrator.core.values import Lineage, bounded
 from orchestrator.errors import InvalidInput, WrongTransaction
 from orchestrator.execution import handover, starts
 from orchestrator.execution import inline as in_process

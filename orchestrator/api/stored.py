@@ -7,7 +7,7 @@ from uuid import UUID
 from orchestrator.api.run import Run
 from orchestrator.authoring.names import checked_name
 from orchestrator.conf import in_database
-from orchestrator.core.state import Status
+from orchestrator.core.values import Status
 from orchestrator.errors import DefinitionError, InvalidInput, RunNotFound
 from orchestrator.store import census, homes, sagas
 

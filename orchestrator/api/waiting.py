@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterator
 
 from orchestrator.conf import in_database, options
-from orchestrator.core.state import NEEDS_PERSON, STOPPED, State
+from orchestrator.core.state import State
+from orchestrator.core.values import NEEDS_PERSON, STOPPED
 from orchestrator.errors import WrongTransaction
 from orchestrator.observability import advice
 from orchestrator.store import db, ids, sagas

@@ -13,7 +13,7 @@ from orchestrator.authoring.steps import Step
 from orchestrator.conf import options
 from orchestrator.core.plan import Plan
 from orchestrator.core.rules import broken_rules
-from orchestrator.core.state import bounded
+from orchestrator.core.values import bounded
 from orchestrator.errors import DefinitionError, InvalidInput
 
 

@@ -8,7 +8,7 @@ from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.definition import Definition
 from orchestrator.conf import options
 from orchestrator.core.plan import Plan, Tracking
-from orchestrator.core.state import bounded
+from orchestrator.core.values import bounded
 from orchestrator.errors import DefinitionError
 
 #: Begins the name of the subscriber that follows a flow's events.

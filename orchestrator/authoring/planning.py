@@ -12,7 +12,7 @@ from orchestrator.authoring.values import Limit
 from orchestrator.conf import options
 from orchestrator.core.plan import Guard, Kind, Policy, StepPlan, Wait
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import bounded
+from orchestrator.core.values import bounded
 
 DEFAULT_TIMEOUT = timedelta(seconds=30)
 DEFAULT_KEY_WINDOW = timedelta(hours=24)  # Stripe's

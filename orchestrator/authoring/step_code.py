@@ -13,7 +13,7 @@ from orchestrator.authoring.planning import DEFAULT_KEY_WINDOW, limits_of
 from orchestrator.authoring.steps import Step
 from orchestrator.authoring.values import Limit
 from orchestrator.core.plan import Kind
-from orchestrator.core.state import Op
+from orchestrator.core.values import Op
 
 Method = Callable[..., Any]
 

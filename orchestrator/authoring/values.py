@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from orchestrator.core.gates import Rule
-from orchestrator.core.state import bounded
+from orchestrator.core.values import bounded
 from orchestrator.errors import DefinitionError
 
 

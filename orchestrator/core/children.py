@@ -22,7 +22,9 @@ from orchestrator.core.effects import (
 )
 from orchestrator.core.outcomes import Done, Spawn
 from orchestrator.core.plan import Kind
-from orchestrator.core.state import Evidence, Failure, Job, Leftovers, Mode, Parent, Ref
+from orchestrator.core.records import Evidence
+from orchestrator.core.state import Job, Leftovers, Mode, Parent
+from orchestrator.core.values import Failure, Ref
 
 
 def start(decision: Decision, job: Job, spawn: Spawn) -> None:

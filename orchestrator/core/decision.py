@@ -6,7 +6,8 @@ from orchestrator.core import events as e
 from orchestrator.core.effects import Keep, SideEffect, StopWaitingForLocks, payload_name
 from orchestrator.core.evolve import apply, copy
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import PAUSE, Failure, Op, Phase, Ref, State
+from orchestrator.core.state import Phase, State
+from orchestrator.core.values import PAUSE, Failure, Op, Ref
 
 
 class Decision:

@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from orchestrator.core.state import UNTOUCHED, HeldSignal, Op, Ref, State
+from orchestrator.core.state import UNTOUCHED, HeldSignal, State
+from orchestrator.core.values import Op, Ref
 
 
 def change_job(state: State, ref: Ref, **changes: Any) -> None:

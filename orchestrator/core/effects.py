@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from orchestrator.core.state import Failure, Job, Parent, Ref, State, Value
+from orchestrator.core.state import Job, Parent, State
 from orchestrator.core.triggers import Notice
+from orchestrator.core.values import Failure, Ref, Value
 
 
 class Keep(Value, frozen=True):

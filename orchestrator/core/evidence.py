@@ -9,7 +9,9 @@ from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
 from orchestrator.core.effects import Keep, Notify, held_events_prefix
 from orchestrator.core.plan import Kind, StepPlan
-from orchestrator.core.state import UNTOUCHED, Evidence, Failure, Job, Op, Record, Ref, Response
+from orchestrator.core.records import Evidence, Record, Response
+from orchestrator.core.state import UNTOUCHED, Job
+from orchestrator.core.values import Failure, Op, Ref
 
 
 def confirm(decision: Decision, ref: Ref, done: o.Done) -> None:

@@ -6,7 +6,8 @@ from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
 from orchestrator.core.effects import PublishTimeout
 from orchestrator.core.plan import Tracking
-from orchestrator.core.state import ENDED, Failure, State, Status, bounded
+from orchestrator.core.state import State
+from orchestrator.core.values import ENDED, Failure, Status, bounded
 
 
 def track(decision: Decision, tracking: Tracking, trigger: t.Trigger) -> None:

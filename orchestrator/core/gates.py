@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from orchestrator.core.state import Value
+from orchestrator.core.values import Value
 
 # A gate calls this many held jobs at most, and more as they come through.
 _MOST_CALLED = 256

@@ -8,17 +8,9 @@ from orchestrator.core import events as e
 from orchestrator.core import ledger
 from orchestrator.core.decision import Decision
 from orchestrator.core.ledger import Need
-from orchestrator.core.state import (
-    Failure,
-    Hold,
-    HoldKind,
-    Op,
-    Phase,
-    Record,
-    Ref,
-    Response,
-    State,
-)
+from orchestrator.core.records import Hold, HoldKind, Record, Response
+from orchestrator.core.state import Phase, State
+from orchestrator.core.values import Failure, Op, Ref
 
 _RETRY, _DONE, _NOT_DONE = Response.RETRY, Response.DONE, Response.NOT_DONE
 _DISMISS = Response.DISMISS

@@ -5,18 +5,9 @@ from orchestrator.core import evidence, holds, ledger, turning, waits
 from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
 from orchestrator.core.plan import Kind
-from orchestrator.core.state import (
-    ENDED,
-    Failure,
-    Hold,
-    HoldKind,
-    Job,
-    Op,
-    Ref,
-    Response,
-    State,
-    bounded,
-)
+from orchestrator.core.records import Hold, HoldKind, Response
+from orchestrator.core.state import Job, State
+from orchestrator.core.values import ENDED, Failure, Op, Ref, bounded
 
 _DEEDS = {
     Response.DONE: "resolve {} as done",

@@ -12,8 +12,10 @@ from orchestrator.core.effects import (
     StopCommand,
     payload_name,
 )
-from orchestrator.core.state import Evidence, Failure, Job, Mode, Op, Ref, State, bounded
+from orchestrator.core.records import Evidence
+from orchestrator.core.state import Job, Mode, State
 from orchestrator.core.triggers import Call, Claim, Report, WaitAtGate
+from orchestrator.core.values import Failure, Op, Ref, bounded
 
 _POLLED_OUT = Failure("timeout", "it was still pending when its time for polling ran out")
 _ABANDONED = Failure("abandoned", "no attempt committed")

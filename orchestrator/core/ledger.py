@@ -8,7 +8,9 @@ from enum import Enum, auto
 from itertools import count, takewhile
 
 from orchestrator.core.plan import Kind, Plan, StepPlan
-from orchestrator.core.state import Direction, Evidence, Job, Op, Record, Ref, Response, State
+from orchestrator.core.records import Evidence, Record, Response
+from orchestrator.core.state import Direction, Job, State
+from orchestrator.core.values import Op, Ref
 
 # The first look is at once and the second after the settling period. Then the saga may end.
 _LOOKS_BEFORE_ENDING = 2

@@ -8,7 +8,7 @@ from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from orchestrator.core.state import Value
+from orchestrator.core.values import Value
 
 Path = tuple[str, ...]  # a saga's ancestors from the root down, and then the saga itself
 Holders = Mapping[str, Path]  # by resource

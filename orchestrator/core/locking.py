@@ -4,7 +4,9 @@ from orchestrator.core import events as e
 from orchestrator.core import evidence, turning
 from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
-from orchestrator.core.state import Evidence, Failure, Op, Phase, Ref
+from orchestrator.core.records import Evidence
+from orchestrator.core.state import Phase
+from orchestrator.core.values import Failure, Op, Ref
 
 
 def answer(decision: Decision, trigger: t.GrantLocks | t.DenyLocks) -> None:

@@ -1,6 +1,6 @@
 """How one execution of a job can end. A `value` is a payload in its stored form."""
 
-from orchestrator.core.state import Failure, Value
+from orchestrator.core.values import Failure, Value
 
 
 class Outgoing(Value, frozen=True):

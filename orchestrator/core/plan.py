@@ -10,7 +10,7 @@ import msgspec
 
 from orchestrator.core.gates import Rule
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Op, Ref
+from orchestrator.core.values import Op, Ref
 
 
 class Kind(StrEnum):

@@ -9,21 +9,9 @@ from orchestrator.core.decision import Decision
 from orchestrator.core.effects import FreeLocks, Keep, PublishHeld, payload_name
 from orchestrator.core.ledger import Need
 from orchestrator.core.plan import Kind, StepPlan
-from orchestrator.core.state import (
-    ENDED,
-    HALT,
-    Evidence,
-    Failure,
-    HoldKind,
-    Mode,
-    Op,
-    Phase,
-    Record,
-    Ref,
-    Response,
-    State,
-    Status,
-)
+from orchestrator.core.records import Evidence, HoldKind, Record, Response
+from orchestrator.core.state import Mode, Phase, State
+from orchestrator.core.values import ENDED, HALT, Failure, Op, Ref, Status
 
 _DEADLINE = Failure("deadline", "the saga did not finish before its deadline")
 _DECLINED = Failure("declined", "a person did not want it")

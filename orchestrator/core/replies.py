@@ -4,8 +4,9 @@ from orchestrator.core import events as e
 from orchestrator.core import evidence, jobs, tries
 from orchestrator.core import outcomes as o
 from orchestrator.core.decision import Decision
-from orchestrator.core.state import Evidence, Failure, Op, Ref
+from orchestrator.core.records import Evidence
 from orchestrator.core.triggers import Reply, Report
+from orchestrator.core.values import Failure, Op, Ref
 
 _NO_CALLBACK = Failure("timeout", "its callback did not come in time")
 _BARRED = Failure("abandoned", "the participant never carried it out")

@@ -1,109 +1,25 @@
 """What is known about one saga. Times are seconds since its start, on the database's clock."""
 
 from enum import StrEnum
-from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-
-class Status(StrEnum):
-    PENDING = "pending"
-    RUNNING = "running"
-    WAITING = "waiting"
-    COMPENSATING = "compensating"
-    COMPLETED = "completed"
-    COMPENSATED = "compensated"
-    FAILED = "failed"
-    COMPENSATION_FAILED = "compensation_failed"
-
-
-ENDED = frozenset({Status.COMPLETED, Status.COMPENSATED})
-NEEDS_PERSON = frozenset({Status.FAILED, Status.COMPENSATION_FAILED})
-STOPPED = ENDED | NEEDS_PERSON
-
-# The gate that holds a paused saga's jobs. Those of paused types and queues begin with it too.
-PAUSE = "pause"
-# The one that holds them while a contradiction in the family waits for a person.
-HALT = "pause:halt"
-
-_CENTURY = 100 * 365 * 86400.0
-
-
-def bounded(seconds: float) -> float:
-    """`timedelta.max` and `datetime.max` mean "never", and lie beyond what Postgres can store."""
-    return max(-_CENTURY, min(seconds, _CENTURY))
-
-
-class Value(Struct, frozen=True, omit_defaults=True, gc=False):
-    """The base of the core's immutable values. None can be part of a reference cycle."""
-
-
-class Failure(Value, frozen=True):
-    code: str
-    message: str = ""
-    step: str | None = None
-    item: int | None = None
-    traceback: str = ""
-    restart: bool = False  # the saga starts over once it has been undone
-
-    def __str__(self) -> str:
-        return f"{self.code}: {self.message}" if self.message else self.code
-
-
-class Lineage(Value, frozen=True):
-    """Where a saga or message comes from. Whatever it causes inherits this."""
-
-    correlation: str = ""
-    causation: str = ""
-    depth: int = 0  # how many events led here
-    trace: str = ""  # a W3C traceparent
-
-
-class Op(StrEnum):
-    PREPARE = "prepare"  # evaluate when=, for_each=, locks=, a computed timeout, limits' keys
-    DO = "do"
-    CHECK = "check"  # ask whether an action in doubt happened
-    UNDO = "undo"
-    LATE = "late"  # handle a signal that no wait took; the job's item is the signal's number
+from orchestrator.core.records import Evidence, Hold, Record
+from orchestrator.core.values import (
+    Failure,
+    Lineage,
+    Op,
+    Ref,
+    Status,
+    Value,
+)
 
 
 class Mode(StrEnum):
     RUN = "run"
     SETTLE = "settle"  # seal the idempotency record, and so learn whether an attempt committed
     WAIT = "wait"  # for a signal, a timer, a callback or a child saga
-
-
-class Ref(Value, frozen=True, cache_hash=True):
-    """Names a job and its idempotency key. A step with no `for_each` has the one item 0."""
-
-    step: str
-    op: Op = Op.DO
-    item: int = 0
-    generation: int = 0
-    round: int = 0  # rises when an undo runs again under a new key
-
-    @property
-    @lru_cache(maxsize=4096)  # noqa: B019
-    def id(self) -> str:
-        suffix = f".{self.round}" if self.round else ""
-        return f"{self.generation}:{self.step}:{self.item}:{self.op}{suffix}"
-
-    @property
-    def action(self) -> "Ref":
-        return Ref(self.step, Op.DO, self.item, self.generation)
-
-    @property
-    def check(self) -> "Ref":
-        return Ref(self.step, Op.CHECK, self.item, self.generation)
-
-    @property
-    def subject(self) -> "Ref":
-        """A check or an undo is about its action. Any other job stands by itself."""
-        return self.action if self.op in (Op.CHECK, Op.UNDO) else self
-
-    def undo(self, round: int = 0) -> "Ref":
-        return Ref(self.step, Op.UNDO, self.item, self.generation, round)
 
 
 class Tries(Value, frozen=True, kw_only=True):
@@ -162,103 +78,6 @@ class Job(Tries, frozen=True):
     @property
     def ready(self) -> bool:
         return self.holder is None and self.held is None and self.mode is not Mode.WAIT
-
-
-class Evidence(StrEnum):
-    """What the other service or database has shown about one key."""
-
-    UNSENT = "unsent"
-    FAILED = "failed"  # it was attempted, and surely had no effect
-    REFUSED = "refused"
-    DENIED = "denied"  # a "no" that is not final: a callback's, or an undo's that had the result
-    NOTHING = "nothing"  # an undo or check surely found no trace of the action
-    PERHAPS = "perhaps"
-    UNSTORED = "unstored"  # it took effect, but its result could not be stored
-    CONFIRMED = "confirmed"
-
-
-class Response(StrEnum):
-    """What a person can do about a hold."""
-
-    RETRY = "retry"
-    DONE = "done"
-    NOT_DONE = "not_done"
-    DECLINE = "decline"
-    DISMISS = "dismiss"
-
-
-class Record(Value, frozen=True):
-    """The ledger's entry for one key."""
-
-    ref: Ref
-    evidence: Evidence = Evidence.UNSENT
-    at: float = 0.0  # when its job ended or, if that found nothing, when it looked
-    word: Response | None = None  # a person's
-    late: bool = False  # the evidence came after the saga or a person had concluded otherwise
-    blind: bool = False  # an undo that may have missed its action, which was not known to stand
-    looks: int = 0  # how often a check has found nothing
-    lapsed: bool = False  # a look came so long after the one before that it may have missed one
-    error: Failure | None = None
-    # What a retry needs to go on under the key:
-    executions: int = 0
-    key_used_at: float = 0.0
-    began_at: float = 0.0  # when an undo or check made its first attempt
-    seals: int = 0  # idempotency records closed as failures, and children replaced
-
-    @property
-    def took_effect(self) -> bool:
-        return self.evidence in (Evidence.CONFIRMED, Evidence.UNSTORED)
-
-    @property
-    def succeeded(self) -> bool:
-        """Whether it has a result to go on with."""
-        return self.evidence is Evidence.CONFIRMED or self.word is Response.DONE
-
-    @property
-    def stands(self) -> bool:
-        return self.took_effect or self.word is Response.DONE
-
-    @property
-    def in_doubt(self) -> bool:
-        """Whether nobody, service or person, has said if it happened."""
-        return self.evidence is Evidence.PERHAPS and self.word in (None, Response.DECLINE)
-
-
-class HoldKind(StrEnum):
-    FAILED = "failed"  # it cannot succeed, and has had no effect
-    IN_DOUBT = "in_doubt"  # it cannot succeed, and may have had its effect
-    LATE_SUCCESS = "late_success"  # evidence contradicts what the saga or a person concluded
-    HELD_BACK = "held_back"  # a remedy whose step has succeeded after all
-    CHILD = "child"  # one of those two in a child, where it is answered
-    LATE_SIGNAL = "late_signal"
-    UNCONFIRMED = "unconfirmed"  # an action in doubt that nothing will look for any more
-
-
-class Hold(Value, frozen=True):
-    """A reason why a person is needed."""
-
-    kind: HoldKind
-    job: Ref
-    error: Failure
-    answers: tuple[Response, ...] = ()
-    evidence: Evidence | None = None  # the action's; with other evidence it is another hold
-    retry_by: float | None = None  # after this, the other service may have forgotten the key
-    number: int = 0  # of the event that opened it
-
-    @property
-    def halts(self) -> bool:
-        """Whether no action or undo may begin anywhere in the family."""
-        return self.kind in (HoldKind.LATE_SUCCESS, HoldKind.HELD_BACK, HoldKind.CHILD)
-
-    @property
-    def blocks(self) -> bool:
-        """Whether the saga cannot end. Otherwise it is only listed."""
-        return self.kind not in (HoldKind.LATE_SIGNAL, HoldKind.UNCONFIRMED)
-
-    @property
-    def urgency(self) -> tuple[bool, bool, bool]:
-        """The lowest is to be answered first."""
-        return not self.blocks, not self.halts, self.kind is HoldKind.HELD_BACK
 
 
 class HeldSignal(Value, frozen=True):

@@ -5,7 +5,9 @@ from enum import StrEnum
 
 from orchestrator.core import events as e
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import STOPPED, Hold, HoldKind, Mode, Op
+from orchestrator.core.records import Hold, HoldKind
+from orchestrator.core.state import Mode
+from orchestrator.core.values import STOPPED, Op
 
 
 class Measure(StrEnum):

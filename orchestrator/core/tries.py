@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from orchestrator.core import outcomes as o
 from orchestrator.core.plan import Policy
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Failure, Tries, Value
+from orchestrator.core.state import Tries
+from orchestrator.core.values import Failure, Value
 
 # Code that breaks its own connection every time must still run out of attempts.
 FORGIVEN_DISRUPTIONS = 5

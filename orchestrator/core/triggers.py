@@ -5,7 +5,8 @@ from typing import Literal
 from orchestrator.core.events.base import Tagged
 from orchestrator.core.outcomes import Outcome
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import Failure, Leftovers, Lineage, Parent, Ref, Value
+from orchestrator.core.state import Leftovers, Parent
+from orchestrator.core.values import Failure, Lineage, Ref, Value
 
 
 class Start(Value, frozen=True):

@@ -13,7 +13,7 @@ from orchestrator.core.decision import Decision
 from orchestrator.core.ledger import Need
 from orchestrator.core.plan import StepPlan
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Failure, Op, Ref
+from orchestrator.core.values import Failure, Op, Ref
 
 # Sagas that collided must not start over in step with one another.
 _RESTART = Retry(backoff=timedelta(seconds=0.05), max_backoff=timedelta(seconds=2))

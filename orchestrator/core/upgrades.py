@@ -6,8 +6,10 @@ from orchestrator.core import events as e
 from orchestrator.core import holds, ledger
 from orchestrator.core.decision import Decision
 from orchestrator.core.plan import Plan, StepPlan
-from orchestrator.core.state import Evidence, HoldKind, Mode, Op, Phase, Response, State
+from orchestrator.core.records import Evidence, HoldKind, Response
+from orchestrator.core.state import Mode, Phase, State
 from orchestrator.core.triggers import Upgrade
+from orchestrator.core.values import Op
 
 
 def upgrade(decision: Decision, move: Upgrade) -> None:

@@ -5,8 +5,10 @@ from orchestrator.core import evidence
 from orchestrator.core.decision import Decision
 from orchestrator.core.effects import Keep, signal_name
 from orchestrator.core.plan import StepPlan, Wait
-from orchestrator.core.state import Evidence, Failure, HeldSignal, Job, Mode, Op, Ref, State
+from orchestrator.core.records import Evidence
+from orchestrator.core.state import HeldSignal, Job, Mode, State
 from orchestrator.core.triggers import Signal
+from orchestrator.core.values import Failure, Op, Ref
 
 
 def receive(decision: Decision, signal: Signal) -> None:

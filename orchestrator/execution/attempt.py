@@ -15,7 +15,8 @@ from orchestrator.authoring.steps import Step
 from orchestrator.conf import options
 from orchestrator.core import ledger
 from orchestrator.core.effects import payload_name, signal_name
-from orchestrator.core.state import Failure, Job, Lineage, Mode, Op, Ref
+from orchestrator.core.state import Job, Mode
+from orchestrator.core.values import Failure, Lineage, Op, Ref
 from orchestrator.errors import NoResult, WrongTransaction
 from orchestrator.execution import callbacks
 from orchestrator.execution.change import Change

@@ -1,7 +1,8 @@
 """How much one link takes on, learnt from how this process's steps have behaved."""
 
 from orchestrator.conf import options
-from orchestrator.core.state import Job, Op
+from orchestrator.core.state import Job
+from orchestrator.core.values import Op
 from orchestrator.execution.attempt import Attempt
 from orchestrator.execution.change import Change
 from orchestrator.running.crew import LANE_BUDGET

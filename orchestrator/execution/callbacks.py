@@ -7,7 +7,8 @@ from uuid import UUID
 import msgspec
 
 from orchestrator.conf import in_database
-from orchestrator.core.state import Ref, State
+from orchestrator.core.state import State
+from orchestrator.core.values import Ref
 from orchestrator.store import db, homes, payloads
 from orchestrator.store.sagas import Saga
 

@@ -10,9 +10,10 @@ from orchestrator.core.decide import decide
 from orchestrator.core.decision import Decision
 from orchestrator.core.effects import SideEffect
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import Job, Ref, State, Status
+from orchestrator.core.state import Job, State
 from orchestrator.core.tally import Entry
 from orchestrator.core.triggers import Reply, Report, Trigger
+from orchestrator.core.values import Ref, Status
 from orchestrator.store.sagas import Saga
 
 logger = logging.getLogger("orchestrator")

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from orchestrator.authoring.definition import Definition
-from orchestrator.core.state import Op
+from orchestrator.core.values import Op
 from orchestrator.execution.change import Change
 from orchestrator.transport import sender
 

@@ -5,8 +5,9 @@ from typing import Self
 
 from orchestrator.core import outcomes as o
 from orchestrator.core.plan import Policy
-from orchestrator.core.state import Mode, Op
+from orchestrator.core.state import Mode
 from orchestrator.core.tries import key_expired
+from orchestrator.core.values import Op
 from orchestrator.execution import together, user_code
 from orchestrator.execution.attempt import Attempt
 from orchestrator.running.barrier import Barrier

@@ -10,8 +10,8 @@ from orchestrator.authoring import registry
 from orchestrator.authoring.names import storable
 from orchestrator.conf import in_database, options
 from orchestrator.core.events.base import Tagged
-from orchestrator.core.state import Lineage
 from orchestrator.core.triggers import Notice
+from orchestrator.core.values import Lineage
 from orchestrator.errors import KeyConflict, RunNotFound
 from orchestrator.execution import inbox, starts
 from orchestrator.execution.change import Change

@@ -2,8 +2,8 @@
 
 from orchestrator.authoring import registry
 from orchestrator.conf import options
-from orchestrator.core.state import ENDED
 from orchestrator.core.triggers import Notice, Reply, Signal
+from orchestrator.core.values import ENDED
 from orchestrator.errors import RunNotFound
 from orchestrator.store import db, notices, sagas
 from orchestrator.store.sagas import Saga

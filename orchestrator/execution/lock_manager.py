@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from orchestrator.core import lock_queue
 from orchestrator.core.lock_queue import Holders, Path, Request
-from orchestrator.core.state import Failure
 from orchestrator.core.triggers import DenyLocks, GrantLocks, Notice
+from orchestrator.core.values import Failure
 from orchestrator.store import ancestry, lock_requests, locks
 from orchestrator.store.lock_requests import Ask
 

@@ -3,8 +3,9 @@
 import time
 
 from orchestrator.conf import options
-from orchestrator.core.state import PAUSE, Job
+from orchestrator.core.state import Job
 from orchestrator.core.triggers import WaitAtGate
+from orchestrator.core.values import PAUSE
 from orchestrator.execution.change import Change
 from orchestrator.store import pauses
 from orchestrator.transport.chains import broker_queue

@@ -12,8 +12,8 @@ from orchestrator.authoring.codec import Json
 from orchestrator.authoring.definition import Definition
 from orchestrator.conf import options
 from orchestrator.core.effects import SendCommand, StopCommand
-from orchestrator.core.state import Op, Ref, Value, bounded
 from orchestrator.core.triggers import Answer, Reply
+from orchestrator.core.values import Op, Ref, Value, bounded
 from orchestrator.execution.change import Change
 from orchestrator.messaging import publishing, relay
 from orchestrator.messaging.handling import UNREADABLE

@@ -11,7 +11,8 @@ from orchestrator import scope
 from orchestrator.authoring.definition import Definition
 from orchestrator.core import ledger
 from orchestrator.core.effects import payload_name, signal_name
-from orchestrator.core.state import UNTOUCHED, Failure, Op, Phase, Ref, State
+from orchestrator.core.state import UNTOUCHED, Phase, State
+from orchestrator.core.values import Failure, Op, Ref
 from orchestrator.errors import NoResult
 from orchestrator.running.coroutines import off_loop
 from orchestrator.store import payloads

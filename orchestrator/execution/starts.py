@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from orchestrator.authoring.definition import Definition
 from orchestrator.conf import options
 from orchestrator.core.effects import StartChild
-from orchestrator.core.state import Lineage, State, Status
+from orchestrator.core.state import State
 from orchestrator.core.triggers import Start
+from orchestrator.core.values import Lineage, Status
 from orchestrator.errors import KeyConflict
 from orchestrator.execution.change import Change
 from orchestrator.execution.dispatch import dispatch

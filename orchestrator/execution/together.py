@@ -11,7 +11,7 @@ from functools import partial
 
 from orchestrator import scope
 from orchestrator.core import outcomes as o
-from orchestrator.core.state import Lineage
+from orchestrator.core.values import Lineage
 from orchestrator.errors import DefinitionError, Rejected, TryAgain, WrongTransaction
 from orchestrator.execution import user_code
 from orchestrator.execution.attempt import Attempt

@@ -12,7 +12,8 @@ from orchestrator.authoring.values import Upgrade
 from orchestrator.core import triggers, upgrades
 from orchestrator.core.effects import Keep, payload_name, signal_name
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import Phase, Ref, State
+from orchestrator.core.state import Phase, State
+from orchestrator.core.values import Ref
 from orchestrator.errors import WrongStatus
 from orchestrator.execution import opening, transitions
 from orchestrator.execution.change import Change

@@ -10,7 +10,7 @@ from orchestrator.authoring.evaluating import evaluate, limit_keys
 from orchestrator.authoring.later import Callback, Command, Later
 from orchestrator.authoring.names import checked_name
 from orchestrator.core import outcomes as o
-from orchestrator.core.state import Op, bounded
+from orchestrator.core.values import Op, bounded
 from orchestrator.errors import DefinitionError, GiveUp, InvalidInput, Rejected
 from orchestrator.execution.attempt import Attempt
 from orchestrator.messaging import publishing

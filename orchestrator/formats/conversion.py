@@ -9,7 +9,9 @@ from orchestrator.core.decision import Decision
 from orchestrator.core.effects import LeaveGates, StopCommand
 from orchestrator.core.plan import Kind, Plan, Policy, StepPlan
 from orchestrator.core.reconcile import reconcile
-from orchestrator.core.state import HALT, Hold, Op, Ref, State
+from orchestrator.core.records import Hold
+from orchestrator.core.state import State
+from orchestrator.core.values import HALT, Op, Ref
 from orchestrator.formats import old_state as old
 from orchestrator.formats.old_history import Grounds
 from orchestrator.formats.old_ledger import Rebuilding

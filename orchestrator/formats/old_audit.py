@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from orchestrator.core import events as e
-from orchestrator.core.state import ENDED, Op, Status
+from orchestrator.core.values import ENDED, Op, Status
 from orchestrator.formats import old_state as old
 
 OPEN = "open"

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from orchestrator.core import events as e
-from orchestrator.core.state import Failure, HoldKind, Op, Ref
+from orchestrator.core.records import HoldKind
+from orchestrator.core.values import Failure, Op, Ref
 from orchestrator.formats.old_state import EVIDENCE
 
 _VERDICTS = {

@@ -6,7 +6,9 @@ from msgspec.structs import replace
 
 from orchestrator.core import evolve
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import ENDED, Evidence, Job, Op, Record, Ref, Response, State
+from orchestrator.core.records import Evidence, Record, Response
+from orchestrator.core.state import Job, State
+from orchestrator.core.values import ENDED, Op, Ref
 from orchestrator.formats import old_state as old
 from orchestrator.formats.old_history import Grounds
 

@@ -12,7 +12,9 @@ from orchestrator.core.decide import decide
 from orchestrator.core.decision import Decision
 from orchestrator.core.plan import Plan
 from orchestrator.core.reconcile import reconcile
-from orchestrator.core.state import HALT, Hold, Op, Response, State
+from orchestrator.core.records import Hold, Response
+from orchestrator.core.state import State
+from orchestrator.core.values import HALT, Op
 from orchestrator.formats.conversion import without_round
 
 

@@ -5,7 +5,8 @@ from typing import Any, Literal
 import msgspec
 
 from orchestrator.core import state as new
-from orchestrator.core.state import Evidence, Failure, Op, Ref, Value
+from orchestrator.core.records import Evidence
+from orchestrator.core.values import Failure, Op, Ref, Value
 
 LATE_SUCCESS, HELD_BACK = "late_success", "held_back"
 

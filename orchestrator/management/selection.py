@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from orchestrator.api.operations import finding, selecting, spelling
-from orchestrator.core.state import Status
+from orchestrator.core.values import Status
 from orchestrator.management import arguments
 from orchestrator.models import SagaRun
 

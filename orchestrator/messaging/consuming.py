@@ -15,7 +15,7 @@ from orchestrator.authoring.subscribers import Subscription
 from orchestrator.conf import options
 from orchestrator.core import outcomes as o
 from orchestrator.core import tries as rules
-from orchestrator.core.state import Failure
+from orchestrator.core.values import Failure
 from orchestrator.messaging import admission, lateness, relay
 from orchestrator.messaging.handling import ENVELOPE, UNREADABLE, Handling, prepares
 from orchestrator.running import barrier, failures

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from orchestrator.core.state import Lineage
+from orchestrator.core.values import Lineage
 from orchestrator.running.work import Work
 from orchestrator.transport import wire
 

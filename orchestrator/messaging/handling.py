@@ -12,7 +12,7 @@ from orchestrator.conf import options
 from orchestrator.core import outcomes as o
 from orchestrator.core import tries as rules
 from orchestrator.core.plan import Policy
-from orchestrator.core.state import Failure
+from orchestrator.core.values import Failure
 from orchestrator.errors import Rejected
 from orchestrator.messaging import lateness, publishing
 from orchestrator.messaging.context import MessageContext, MessageWork

@@ -12,7 +12,7 @@ import msgspec
 from orchestrator import scope
 from orchestrator.authoring import subscribers
 from orchestrator.core.outcomes import Outgoing
-from orchestrator.core.state import Lineage
+from orchestrator.core.values import Lineage
 from orchestrator.messaging import relay
 from orchestrator.store import db, deliveries, ids
 from orchestrator.transport import wire

@@ -14,7 +14,8 @@ from orchestrator.authoring.participants import Service
 from orchestrator.conf import options
 from orchestrator.core import outcomes as o
 from orchestrator.core import tries as rules
-from orchestrator.core.state import Failure, Tries
+from orchestrator.core.state import Tries
+from orchestrator.core.values import Failure
 from orchestrator.errors import Rejected
 from orchestrator.messaging import lateness, publishing
 from orchestrator.messaging.context import MessageWork

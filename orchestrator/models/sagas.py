@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 
-from orchestrator.core.state import Status
+from orchestrator.core.values import Status
 
 
 class SagaRun(models.Model):

@@ -11,7 +11,7 @@ from orchestrator.api.operations import health, overview
 from orchestrator.api.pauses import pausable
 from orchestrator.authoring import registry
 from orchestrator.conf import in_database, options
-from orchestrator.core.state import ENDED, Status
+from orchestrator.core.values import ENDED, Status
 from orchestrator.monitoring.totals import totals
 from orchestrator.store import lateness, pauses
 

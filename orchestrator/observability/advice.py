@@ -6,7 +6,7 @@ import sys
 from celery import current_app
 
 from orchestrator.authoring import registry
-from orchestrator.core.state import Failure
+from orchestrator.core.values import Failure
 
 _NO_TABLE = re.compile(r'relation "orchestrator_\w+" does not exist')
 

@@ -3,7 +3,9 @@
 from functools import lru_cache
 
 from orchestrator.core import events as e
-from orchestrator.core.state import HALT, Evidence, Mode, Op, Ref, Response
+from orchestrator.core.records import Evidence, Response
+from orchestrator.core.state import Mode
+from orchestrator.core.values import HALT, Op, Ref
 from orchestrator.observability import advice
 
 _MODES = {

@@ -11,7 +11,7 @@ import msgspec
 from django.db import connections
 
 from orchestrator.core import outcomes as o
-from orchestrator.core.state import Failure
+from orchestrator.core.values import Failure
 from orchestrator.errors import Rejected
 from orchestrator.running import failures
 from orchestrator.running.work import Work

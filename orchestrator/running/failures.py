@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from orchestrator import scope
 from orchestrator.authoring.names import storable
 from orchestrator.core import outcomes as o
-from orchestrator.core.state import Failure, bounded
+from orchestrator.core.values import Failure, bounded
 from orchestrator.errors import GiveUp, Rejected, StartOver, TryAgain
 
 logger = logging.getLogger("orchestrator")

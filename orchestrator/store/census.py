@@ -1,6 +1,6 @@
 """Which types and versions of saga are stored, and how many of each."""
 
-from orchestrator.core.state import ENDED, Status
+from orchestrator.core.values import ENDED, Status
 from orchestrator.store import aftermath, db
 
 UNFINISHED = [status.value for status in Status if status not in ENDED]

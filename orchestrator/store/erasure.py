@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from django.db import transaction
 
-from orchestrator.core.state import Failure
+from orchestrator.core.values import Failure
 from orchestrator.store import db, inboxes, late_successes
 
 

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from orchestrator.conf import options
-from orchestrator.core.state import Failure, Tries
+from orchestrator.core.state import Tries
+from orchestrator.core.values import Failure
 from orchestrator.store import db
 
 _LOCK_SPACE = int.from_bytes(b"inbx")

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from orchestrator.conf import options
-from orchestrator.core.state import PAUSE
+from orchestrator.core.values import PAUSE
 from orchestrator.store import aftermath, db
 
 Kind = Literal["stuck", "compensating_too_long", "needs_person", "dead_letter", "undelivered"]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from orchestrator.core.lock_queue import Path, Request
-from orchestrator.core.state import Value
+from orchestrator.core.values import Value
 from orchestrator.store import ancestry, db
 
 QUEUE_ORDER = "ORDER BY holding DESC, rank, ticket"

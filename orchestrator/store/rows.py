@@ -10,20 +10,10 @@ from orchestrator.conf import options
 from orchestrator.core import events as e
 from orchestrator.core import ledger
 from orchestrator.core.effects import Keep, SideEffect
-from orchestrator.core.state import (
-    ENDED,
-    HALT,
-    Evidence,
-    HoldKind,
-    Job,
-    Mode,
-    Op,
-    Ref,
-    State,
-    Status,
-    bounded,
-)
+from orchestrator.core.records import Evidence, HoldKind
+from orchestrator.core.state import Job, Mode, State
 from orchestrator.core.tally import Entry
+from orchestrator.core.values import ENDED, HALT, Op, Ref, Status, bounded
 from orchestrator.formats import FORMAT
 from orchestrator.store.sagas import Saga
 

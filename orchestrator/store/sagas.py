@@ -14,7 +14,8 @@ from django.utils import timezone
 from orchestrator import formats
 from orchestrator.authoring import registry
 from orchestrator.conf import options
-from orchestrator.core.state import State, Status, bounded
+from orchestrator.core.state import State
+from orchestrator.core.values import Status, bounded
 from orchestrator.formats import conversion, old_state
 from orchestrator.store import db
 

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from msgspec.json import encode
 
-from orchestrator.core.state import PAUSE
+from orchestrator.core.values import PAUSE
 from orchestrator.store import db, routines, rows
 from orchestrator.store.routines import Routine
 from orchestrator.store.rows import Written

@@ -15,7 +15,7 @@ from django.utils.html import format_html
 
 from orchestrator.api.operations import figures
 from orchestrator.authoring.subscribers import Handler
-from orchestrator.core.state import Op, Ref
+from orchestrator.core.values import Op, Ref
 from orchestrator.observability import wording
 from orchestrator.transport.chains import broker_queue
 

@@ -14,8 +14,9 @@ from django.db import transaction
 from orchestrator.api import definitions, notifying
 from orchestrator.api.run import Run
 from orchestrator.conf import in_database
-from orchestrator.core.state import STOPPED, Failure, State
+from orchestrator.core.state import State
 from orchestrator.core.triggers import Notice, Reply, Signal
+from orchestrator.core.values import STOPPED, Failure
 from orchestrator.execution import inbox
 from orchestrator.store.sagas import Saga
 from orchestrator.testing import transactions

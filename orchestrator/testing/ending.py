@@ -8,7 +8,7 @@ from django.apps import apps
 
 from orchestrator.api.run import Run
 from orchestrator.conf import in_database
-from orchestrator.core.state import ENDED, NEEDS_PERSON
+from orchestrator.core.values import ENDED, NEEDS_PERSON
 from orchestrator.errors import WrongStatus
 from orchestrator.store import sagas
 from orchestrator.testing import people, transactions

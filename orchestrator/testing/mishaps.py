@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 
-from orchestrator.core.state import Op
+from orchestrator.core.values import Op
 from orchestrator.execution.executor import Execution
 from orchestrator.testing.schedules import Mishap
 from orchestrator.testing.tasks import Task

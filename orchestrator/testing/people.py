@@ -6,7 +6,8 @@ from functools import partial
 
 from orchestrator.api.dead_letters import dead_letters
 from orchestrator.api.run import Run
-from orchestrator.core.state import HoldKind, Op, Response
+from orchestrator.core.records import HoldKind, Response
+from orchestrator.core.values import Op
 from orchestrator.testing import transactions
 
 

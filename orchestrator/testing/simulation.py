@@ -17,7 +17,7 @@ from orchestrator.api.stored import name_of
 from orchestrator.authoring import events, registry
 from orchestrator.conf import in_database
 from orchestrator.core import retry
-from orchestrator.core.state import STOPPED
+from orchestrator.core.values import STOPPED
 from orchestrator.errors import InvalidInput, Rejected
 from orchestrator.messaging.handling import ENVELOPE
 from orchestrator.running import coroutines

@@ -6,7 +6,7 @@ from typing import Any
 from orchestrator.authoring import registry, subscribers
 from orchestrator.authoring.definition import Definition
 from orchestrator.authoring.steps import Step
-from orchestrator.core.state import Op
+from orchestrator.core.values import Op
 
 #: A step, an undo, a check or an event's handler, as in `PlaceOrder.capture`.
 Target = Any

@@ -12,8 +12,9 @@ from orchestrator.authoring.subscribers import Subscription, known
 from orchestrator.conf import in_database, options
 from orchestrator.core import outcomes as o
 from orchestrator.core.plan import Kind, Plan, Policy
-from orchestrator.core.state import Job, Mode, Op, Ref
+from orchestrator.core.state import Job, Mode
 from orchestrator.core.triggers import Report
+from orchestrator.core.values import Op, Ref
 from orchestrator.execution import batching, claiming, remote, transitions
 from orchestrator.execution.change import Change
 from orchestrator.execution.executor import Execution

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Raw, Struct
 
-from orchestrator.core.state import Lineage
+from orchestrator.core.values import Lineage
 
 EVENTS_TASK = "orchestrator.events"
 COMMAND_TASK = "orchestrator.command"

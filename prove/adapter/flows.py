@@ -7,7 +7,8 @@ import msgspec
 from orchestrator.core import triggers as t
 from orchestrator.core.effects import PublishTimeout
 from orchestrator.core.plan import Plan, Tracking
-from orchestrator.core.state import Failure, State
+from orchestrator.core.state import State
+from orchestrator.core.values import Failure
 from prove.adapter.machine import decided
 from prove.adapter.plans import BEAT
 from prove.adapter.states import canonical

@@ -10,7 +10,8 @@ from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import PAUSE, Failure, Op, Parent, Ref, State
+from orchestrator.core.state import Parent, State
+from orchestrator.core.values import PAUSE, Failure, Op, Ref
 from prove.adapter.plans import BEAT, GATE, NOW, next_version
 from prove.adapter.states import action_of, ticket_of, work_of
 from prove.specs import Spec

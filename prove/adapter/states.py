@@ -7,22 +7,9 @@ from msgspec.structs import replace
 
 from orchestrator.core import holds, jobs, ledger, tries, upgrades
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import (
-    ENDED,
-    PAUSE,
-    Evidence,
-    Failure,
-    Hold,
-    HoldKind,
-    Job,
-    Mode,
-    Op,
-    Phase,
-    Record,
-    Ref,
-    State,
-    Status,
-)
+from orchestrator.core.records import Evidence, Hold, HoldKind, Record
+from orchestrator.core.state import Job, Mode, Phase, State
+from orchestrator.core.values import ENDED, PAUSE, Failure, Op, Ref, Status
 from prove.adapter.plans import BEAT, CALL_TIMEOUT, NOW, RENAMED, next_version
 from prove.specs import KEY_WINDOW, Spec
 from prove.view import Action, Answer, Kind, Shown, View, Work

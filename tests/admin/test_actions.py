@@ -13,7 +13,8 @@ from orchestrator import Answer
 from orchestrator.admin import acting, tickets
 from orchestrator.admin.actions import ACTIONS
 from orchestrator.api.operations import finding, operating
-from orchestrator.core.state import Op, Response
+from orchestrator.core.records import Response
+from orchestrator.core.values import Op
 from orchestrator.models import Pause
 from tests.admin.pages import (
     SAGAS,

@@ -20,8 +20,9 @@ from orchestrator import (
     wait_for,
 )
 from orchestrator.api.operations.operating import act_on
-from orchestrator.core.state import Op, Response
+from orchestrator.core.records import Response
 from orchestrator.core.tally import Measure
+from orchestrator.core.values import Op
 from orchestrator.store import statistics
 from orchestrator.testing import explore
 from tests.commands.tools import manage

@@ -7,7 +7,7 @@ import pytest
 from orchestrator import Saga, sleep, step, wait_for
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
-from orchestrator.core.state import Failure, Op, Ref
+from orchestrator.core.values import Failure, Op, Ref
 from orchestrator.execution import transitions
 from orchestrator.models import StepRun
 

@@ -17,7 +17,7 @@ from chaos.leases import check_leases
 from chaos.load import DECK, REFUSALS, Load, Story, number_of
 from chaos.result import Result
 from orchestrator.core import events
-from orchestrator.core.state import Failure, Op, Ref
+from orchestrator.core.values import Failure, Op, Ref
 from orchestrator.models import OutboxMessage, SemanticLock
 from payment.gateway.objects import Movement
 from sagas_project.orders.placing import place_order

@@ -18,7 +18,8 @@ from chaos.rig import files, hosts, supervisor
 from chaos.rig.addresses import forget_foreign_addresses
 from chaos.rig.members import Worker
 from orchestrator.core import jobs
-from orchestrator.core.state import Job, Op, Ref
+from orchestrator.core.state import Job
+from orchestrator.core.values import Op, Ref
 from orchestrator.local import Process, ServiceError
 
 

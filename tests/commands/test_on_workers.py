@@ -7,7 +7,7 @@ from django.db import connection, transaction
 
 from orchestrator import publish
 from orchestrator.api.operations import selecting
-from orchestrator.core.state import STOPPED
+from orchestrator.core.values import STOPPED
 from orchestrator.execution import starts
 from tests.commands.sagas import Family
 from tests.commands.tools import bill, manage, texts

@@ -6,7 +6,8 @@ from orchestrator.core.decide import decide
 from orchestrator.core.evolve import replay
 from orchestrator.core.plan import Kind, Plan, Policy, StepPlan, Wait
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Failure, State
+from orchestrator.core.state import State
+from orchestrator.core.values import Failure
 
 _STATE = msgspec.json.Decoder(State)
 

@@ -7,7 +7,8 @@ from orchestrator.core import effects as f
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.plan import Policy
-from orchestrator.core.state import Failure, HeldSignal, Leftovers, Op, Parent, Ref
+from orchestrator.core.state import HeldSignal, Leftovers, Parent
+from orchestrator.core.values import Failure, Op, Ref
 from tests.core.scenario import (
     DONE,
     EXTERNAL,

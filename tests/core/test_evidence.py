@@ -10,7 +10,8 @@ from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.effects import Notify
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Failure, Op, Parent, Ref
+from orchestrator.core.state import Parent
+from orchestrator.core.values import Failure, Op, Ref
 from tests.core.scenario import (
     DONE,
     EXTERNAL,

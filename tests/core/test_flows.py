@@ -8,7 +8,7 @@ from orchestrator.core import events as e
 from orchestrator.core import triggers as t
 from orchestrator.core.effects import PublishTimeout
 from orchestrator.core.plan import Tracking
-from orchestrator.core.state import Failure
+from orchestrator.core.values import Failure
 from tests.core.scenario import Scenario
 
 TRACKING = Tracking(

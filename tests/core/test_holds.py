@@ -13,7 +13,7 @@ from orchestrator.core.effects import Keep
 from orchestrator.core.evolve import replay
 from orchestrator.core.plan import Kind, Policy
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Failure, Op, Ref
+from orchestrator.core.values import Failure, Op, Ref
 from tests.core.scenario import (
     DONE,
     EXTERNAL,

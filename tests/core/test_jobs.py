@@ -12,7 +12,7 @@ from orchestrator.core.gates import Rule
 from orchestrator.core.jobs import claimable
 from orchestrator.core.plan import Guard, Policy
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Failure, Op, Ref
+from orchestrator.core.values import Failure, Op, Ref
 from tests.core.scenario import (
     DONE,
     EXTERNAL,

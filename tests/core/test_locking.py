@@ -5,7 +5,7 @@ import pytest
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.effects import AskForLocks, FreeLocks, StopWaitingForLocks
-from orchestrator.core.state import Failure, Op, Ref
+from orchestrator.core.values import Failure, Op, Ref
 from tests.core.scenario import DONE, STALE, Scenario, pivot, retriable, step
 
 A = Ref("a")

@@ -7,7 +7,7 @@ import pytest
 from orchestrator.core.gates import Rule
 from orchestrator.core.plan import Guard, Policy, Tracking
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Op, Ref
+from orchestrator.core.values import Op, Ref
 from tests.core.scenario import EXTERNAL, LOCAL, REMOTE, pivot, plan_of, step, wait
 
 BREAKER, LIMIT = Guard(name="psp", rule=Rule(failures=3)), Guard(name="few", rule=Rule(at_once=2))

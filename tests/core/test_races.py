@@ -8,7 +8,7 @@ from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.plan import Policy
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Failure, Op, Ref
+from orchestrator.core.values import Failure, Op, Ref
 from tests.core.scenario import (
     DONE,
     EXTERNAL,

@@ -2,7 +2,7 @@
 
 from orchestrator.core import tally
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Ref
+from orchestrator.core.values import Ref
 from tests.core.scenario import DONE, EXTERNAL, GAVE_UP, REFUSED, TIMEOUT, Scenario, pivot, step
 
 PAY = Ref("pay")

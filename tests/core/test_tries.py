@@ -8,7 +8,8 @@ from orchestrator.core import outcomes as o
 from orchestrator.core import tries
 from orchestrator.core.plan import Policy
 from orchestrator.core.retry import Retry
-from orchestrator.core.state import Failure, Tries
+from orchestrator.core.state import Tries
+from orchestrator.core.values import Failure
 
 ERROR = Failure("error")
 RETRY = Retry(attempts=3, backoff=timedelta(seconds=100), max_backoff=timedelta(hours=1))

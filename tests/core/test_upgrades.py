@@ -8,8 +8,9 @@ from orchestrator.core import events as e
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.plan import Kind, Policy
-from orchestrator.core.state import Op, Parent, Ref
+from orchestrator.core.state import Parent
 from orchestrator.core.upgrades import obstacles
+from orchestrator.core.values import Op, Ref
 from tests.core.scenario import (
     DONE,
     EXTERNAL,

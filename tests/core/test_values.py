@@ -12,7 +12,8 @@ import pytest
 from orchestrator.core import decide, gates, lock_queue, plan, retry  # noqa: F401
 from orchestrator.core import events as e
 from orchestrator.core import triggers as t
-from orchestrator.core.state import Failure, Job, Lineage, Op, Ref, State, Value, bounded
+from orchestrator.core.state import Job, State
+from orchestrator.core.values import Failure, Lineage, Op, Ref, Value, bounded
 from tests.core.scenario import DONE, Scenario, step
 
 

@@ -7,7 +7,7 @@ from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.effects import Keep
 from orchestrator.core.plan import Kind
-from orchestrator.core.state import PAUSE, Failure, Op, Ref
+from orchestrator.core.values import PAUSE, Failure, Op, Ref
 from tests.core.scenario import (
     DONE,
     EXTERNAL,

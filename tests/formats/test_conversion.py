@@ -13,7 +13,8 @@ from orchestrator.core import triggers as t
 from orchestrator.core.decide import decide
 from orchestrator.core.effects import Notify
 from orchestrator.core.evolve import evolve, replay
-from orchestrator.core.state import ENDED, HALT, Op, Parent, Ref
+from orchestrator.core.state import Parent
+from orchestrator.core.values import ENDED, HALT, Op, Ref
 from orchestrator.formats import conversion, old_history, old_state
 from orchestrator.formats.old_notices import decide_notice
 from orchestrator.store import notices

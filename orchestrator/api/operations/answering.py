@@ -2,7 +2,8 @@
 
 from orchestrator.api.holds import Hold
 from orchestrator.api.run import Run
-from orchestrator.core.state import Op, Response
+from orchestrator.core.records import Response
+from orchestrator.core.values import Op
 from orchestrator.errors import InvalidInput, WrongStatus
 
 

@@ -16,7 +16,8 @@ from orchestrator.api import pauses
 from orchestrator.api.operations import finding
 from orchestrator.authoring.names import storable
 from orchestrator.conf import options
-from orchestrator.core.state import ENDED, NEEDS_PERSON, HoldKind
+from orchestrator.core.records import HoldKind
+from orchestrator.core.values import ENDED, NEEDS_PERSON
 from orchestrator.models import (
     Incident,
     LockRequest,

@@ -7,7 +7,7 @@ and then says when that was over.
 from django.db.models import Case, Expression, F, OuterRef, Subquery, When
 from django.db.models.functions import Least
 
-from orchestrator.core.state import ENDED, Status
+from orchestrator.core.values import ENDED, Status
 from orchestrator.models import HistoryEntry
 
 

@@ -3,7 +3,7 @@
 from orchestrator.api import pauses
 from orchestrator.core.gates import Rule
 from orchestrator.core.plan import Policy, StepPlan
-from orchestrator.core.state import HALT, PAUSE
+from orchestrator.core.values import HALT, PAUSE
 from orchestrator.observability.wording import duration
 
 

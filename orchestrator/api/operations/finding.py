@@ -13,7 +13,8 @@ from django.db.models.lookups import GreaterThanOrEqual
 from orchestrator.api.operations import endings
 from orchestrator.authoring.names import storable
 from orchestrator.conf import options
-from orchestrator.core.state import ENDED, NEEDS_PERSON, HoldKind, Status
+from orchestrator.core.records import HoldKind
+from orchestrator.core.values import ENDED, NEEDS_PERSON, Status
 from orchestrator.errors import InvalidInput
 from orchestrator.models import Incident, SagaRun, StepRun
 from orchestrator.store import aftermath, census, groups, homes, ids

@@ -15,7 +15,7 @@ from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.names import storable
 from orchestrator.conf import options
 from orchestrator.core.outcomes import Done
-from orchestrator.core.state import Failure
+from orchestrator.core.values import Failure
 from orchestrator.models import SagaRun
 from orchestrator.store import reach, record_search
 from orchestrator.store.records import EVENT_PREFIX

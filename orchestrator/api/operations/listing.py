@@ -8,7 +8,8 @@ from django.db.models import Case, Exists, F, OuterRef, QuerySet, Subquery, When
 
 from orchestrator.api.operations import endings, finding
 from orchestrator.core import ledger
-from orchestrator.core.state import ENDED, Op, Phase, State
+from orchestrator.core.state import Phase, State
+from orchestrator.core.values import ENDED, Op
 from orchestrator.models import SagaRun
 from orchestrator.store.sagas import decode_state
 

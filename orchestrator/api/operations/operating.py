@@ -19,8 +19,10 @@ from orchestrator.conf import options
 from orchestrator.core import events as e
 from orchestrator.core.decide import decide
 from orchestrator.core.plan import Plan
-from orchestrator.core.state import Op, Response, State, Status
+from orchestrator.core.records import Response
+from orchestrator.core.state import State
 from orchestrator.core.triggers import Cancel, Notice, Pause, Retry, Signal
+from orchestrator.core.values import Op, Status
 from orchestrator.errors import SagaError, WrongStatus
 from orchestrator.execution import inbox, transitions
 from orchestrator.execution.dispatch import dispatch

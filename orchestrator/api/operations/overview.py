@@ -10,7 +10,7 @@ from typing import Literal
 
 from orchestrator.api.operations import limits
 from orchestrator.conf import options
-from orchestrator.core.state import Status
+from orchestrator.core.values import Status
 from orchestrator.store import (
     db,
     deliveries,

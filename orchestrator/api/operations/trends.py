@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from orchestrator.api.operations import overview
-from orchestrator.core.state import ENDED
 from orchestrator.core.tally import Measure
+from orchestrator.core.values import ENDED
 from orchestrator.store.statistics import BOUNDS, HOUR, MINUTE, Row
 
 #: The length of a period in seconds, and how many there are.

@@ -13,8 +13,9 @@ from orchestrator import formats
 from orchestrator.core import events as e
 from orchestrator.core import evolve
 from orchestrator.core.effects import SideEffect
-from orchestrator.core.state import Ref, State
+from orchestrator.core.state import State
 from orchestrator.core.tally import Entry
+from orchestrator.core.values import Ref
 from orchestrator.formats import old_audit, old_state
 from orchestrator.store import history, rows, sagas, snapshots
 from orchestrator.store.snapshots import Snapshot, StepRow

@@ -4,18 +4,9 @@ from msgspec.structs import replace
 
 from orchestrator.core import edits, tries
 from orchestrator.core.events.base import Fact
-from orchestrator.core.state import (
-    UNTOUCHED,
-    Evidence,
-    Failure,
-    Job,
-    Mode,
-    Op,
-    Phase,
-    Ref,
-    State,
-    Status,
-)
+from orchestrator.core.records import Evidence
+from orchestrator.core.state import UNTOUCHED, Job, Mode, Phase, State
+from orchestrator.core.values import Failure, Op, Ref, Status
 
 
 class Queued(Fact, frozen=True):

@@ -1,6 +1,7 @@
 """What all events, and the notices that are stored, have in common."""
 
-from orchestrator.core.state import State, Value
+from orchestrator.core.state import State
+from orchestrator.core.values import Value
 
 
 def _snake_case(name: str) -> str:

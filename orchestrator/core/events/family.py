@@ -2,7 +2,8 @@
 
 from orchestrator.core import edits
 from orchestrator.core.events.base import Fact
-from orchestrator.core.state import Leftovers, Mode, Ref, State
+from orchestrator.core.state import Leftovers, Mode, State
+from orchestrator.core.values import Ref
 
 
 class ChildStarted(Fact, frozen=True):

@@ -4,7 +4,9 @@ from bisect import bisect
 
 from orchestrator.core import edits
 from orchestrator.core.events.base import Fact
-from orchestrator.core.state import Evidence, Failure, Hold, Op, Ref, Response, State
+from orchestrator.core.records import Evidence, Hold, Response
+from orchestrator.core.state import State
+from orchestrator.core.values import Failure, Op, Ref
 
 
 class Succeeded(Fact, frozen=True):

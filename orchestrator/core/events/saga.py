@@ -6,19 +6,9 @@ from msgspec.structs import replace
 
 from orchestrator.core import edits
 from orchestrator.core.events.base import Fact
-from orchestrator.core.state import (
-    ENDED,
-    Failure,
-    Generation,
-    Job,
-    Lineage,
-    Parent,
-    Progress,
-    Record,
-    Ref,
-    State,
-    Status,
-)
+from orchestrator.core.records import Record
+from orchestrator.core.state import Generation, Job, Parent, Progress, State
+from orchestrator.core.values import ENDED, Failure, Lineage, Ref, Status
 
 Keyed = TypeVar("Keyed", Job, Record)
 

@@ -2,7 +2,8 @@
 
 from orchestrator.core import edits
 from orchestrator.core.events.base import Fact
-from orchestrator.core.state import HeldSignal, Phase, Ref, State
+from orchestrator.core.state import HeldSignal, Phase, State
+from orchestrator.core.values import Ref
 
 
 class Prepared(Fact, frozen=True):

@@ -3,7 +3,7 @@ from typing import Any
 
 from orchestrator.api.operations import answering
 from orchestrator.api.operations.operating import Rehearsal
-from orchestrator.core.state import Response
+from orchestrator.core.records import Response
 from orchestrator.errors import InvalidInput
 from orchestrator.management import arguments, documents
 from orchestrator.management.acting import ActionCommand

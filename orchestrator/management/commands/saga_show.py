@@ -7,7 +7,7 @@ from orchestrator.api import masking
 from orchestrator.api.operations import finding, selecting, spelling
 from orchestrator.api.operations.answering import in_words
 from orchestrator.api.operations.inspection import Inspection, inspect
-from orchestrator.core.state import Failure
+from orchestrator.core.values import Failure
 from orchestrator.management import arguments
 from orchestrator.management.base import SagaCommand
 from orchestrator.management.output import Record, cell

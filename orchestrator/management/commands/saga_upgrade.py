@@ -5,7 +5,7 @@ from orchestrator.api.operations import spelling
 from orchestrator.api.operations.selecting import definition
 from orchestrator.api.operations.versions import survey
 from orchestrator.api.run import Run
-from orchestrator.core.state import Status
+from orchestrator.core.values import Status
 from orchestrator.errors import InvalidInput, SagaError, WrongStatus
 from orchestrator.management import arguments
 from orchestrator.management.base import ChangeCommand

@@ -15,7 +15,7 @@ from orchestrator.api.operations.inspection import (
 from orchestrator.api.operations.inspection.graph import Graph, Node
 from orchestrator.api.operations.inspection.graph import of_definition as graph_of
 from orchestrator.api.operations.inspection.snapshot import Snapshot
-from orchestrator.core.state import HoldKind
+from orchestrator.core.records import HoldKind
 from orchestrator.errors import RunNotFound
 from orchestrator.store import sagas
 

@@ -10,7 +10,8 @@ from django.db.models.functions import RowNumber
 
 from orchestrator.api.operations.inspection.snapshot import Snapshot
 from orchestrator.core import events as e
-from orchestrator.core.state import Evidence, HoldKind, Op, Ref, Response
+from orchestrator.core.records import Evidence, HoldKind, Response
+from orchestrator.core.values import Op, Ref
 from orchestrator.models import StepRun
 from orchestrator.store import history
 

@@ -7,7 +7,9 @@ from orchestrator.api import holds
 from orchestrator.api.operations.inspection.prospects import Next, Prospects, timed
 from orchestrator.api.operations.inspection.relations import Children, Locks
 from orchestrator.api.operations.inspection.snapshot import Snapshot
-from orchestrator.core.state import ENDED, Hold, HoldKind, Op, Phase, Status
+from orchestrator.core.records import Hold, HoldKind
+from orchestrator.core.state import Phase
+from orchestrator.core.values import ENDED, Op, Status
 from orchestrator.models import Notice
 from orchestrator.observability import advice, wording
 

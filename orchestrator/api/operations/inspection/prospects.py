@@ -11,7 +11,8 @@ from orchestrator.api.operations.inspection.snapshot import Snapshot
 from orchestrator.core import ledger
 from orchestrator.core.gates import Gate
 from orchestrator.core.plan import Kind, StepPlan
-from orchestrator.core.state import ENDED, HALT, NEEDS_PERSON, PAUSE, Job, Mode, Op
+from orchestrator.core.state import Job, Mode
+from orchestrator.core.values import ENDED, HALT, NEEDS_PERSON, PAUSE, Op
 from orchestrator.execution import pausing
 from orchestrator.models import StepRun
 from orchestrator.observability import wording

@@ -9,7 +9,7 @@ from django.db.models import Case, Count, Q, QuerySet, When
 
 from orchestrator.api.operations.inspection.snapshot import Snapshot
 from orchestrator.core import lock_queue
-from orchestrator.core.state import ENDED, NEEDS_PERSON
+from orchestrator.core.values import ENDED, NEEDS_PERSON
 from orchestrator.models import ChildLock, LockRequest, SagaRun, SemanticLock
 from orchestrator.store import ancestry
 

@@ -9,7 +9,9 @@ from orchestrator.authoring import registry
 from orchestrator.conf import options
 from orchestrator.core import ledger
 from orchestrator.core.plan import Plan, StepPlan
-from orchestrator.core.state import Hold, Job, Record, Ref
+from orchestrator.core.records import Hold, Record
+from orchestrator.core.state import Job
+from orchestrator.core.values import Ref
 from orchestrator.models import SagaRun
 from orchestrator.observability import wording
 from orchestrator.store.sagas import Saga

@@ -6,19 +6,9 @@ from dataclasses import dataclass
 from orchestrator.api.operations.inspection.snapshot import Snapshot
 from orchestrator.core import ledger
 from orchestrator.core.plan import StepPlan
-from orchestrator.core.state import (
-    Evidence,
-    Hold,
-    HoldKind,
-    Job,
-    Mode,
-    Op,
-    Phase,
-    Progress,
-    Record,
-    Response,
-    State,
-)
+from orchestrator.core.records import Evidence, Hold, HoldKind, Record, Response
+from orchestrator.core.state import Job, Mode, Phase, Progress, State
+from orchestrator.core.values import Op
 
 # A step takes the state of its job that comes first here.
 _PRESSING = ("retrying", "running", "held", "waiting", "queued")

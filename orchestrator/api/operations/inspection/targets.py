@@ -14,7 +14,8 @@ from orchestrator.api.operations.inspection.snapshot import Snapshot
 from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.definition import Definition
 from orchestrator.core import holds
-from orchestrator.core.state import ENDED, Op, Response
+from orchestrator.core.records import Response
+from orchestrator.core.values import ENDED, Op
 from orchestrator.store import sagas
 
 

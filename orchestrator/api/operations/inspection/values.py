@@ -11,7 +11,7 @@ from orchestrator.api.operations.inspection.snapshot import Snapshot
 from orchestrator.authoring.codec import Codec
 from orchestrator.authoring.definition import Definition
 from orchestrator.core.effects import payload_name, signal_name
-from orchestrator.core.state import Op, Ref
+from orchestrator.core.values import Op, Ref
 from orchestrator.models import Payload, StepRun
 
 #: How many stored bytes are read in all. No one value takes over a quarter of them.

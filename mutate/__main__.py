@@ -87,6 +87,12 @@ def report(mutants: list[Mutant], verdicts: dict[str, Verdict]) -> None:
             f"{1 - fates['survived'] / len(mutants):.1%} were killed, "
             f"or {1 - fates['survived'] / imported:.1%} of those that could be imported."
         )
+    judged = [verdicts[mutant.name].fate for mutant in mutants if not mutant.is_synonym]
+    if distinct := len(judged) - judged.count("import"):
+        print(
+            f"{1 - judged.count('survived') / distinct:.1%} were killed of the {distinct:,} that "
+            "could be imported and do more than swap `is` and `==` on an enum's member."
+        )
 
 
 def main() -> None:

@@ -20,6 +20,8 @@ Position = tuple[int, int]
 _PROVIDER = OperatorProvider()
 # Those that take arguments need a variable's name, and cosmic-ray leaves them out by default too.
 _OPERATORS = {name: _PROVIDER[name]() for name in _PROVIDER if not _PROVIDER[name].arguments()}
+_SWAPS = ("_Is_Eq", "_Eq_Is", "_IsNot_NotEq", "_NotEq_IsNot")
+_ENUM_MEMBER = re.compile(r" [A-Z]\w+\.[A-Z_]+\b(?!\.)")
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Mutant:
     operator: str
     node: Any
     index: int
+    is_synonym: bool  # it swaps `is` and `==`, or their negations, before an enum's member
 
     def source(self) -> str:
         """This changes the syntax tree that mutants share, so it is for a forked process."""
@@ -66,9 +69,10 @@ def mutants_of(path: Path) -> Iterator[Mutant]:
         if not _is_code(node) or any(start <= node.start_pos < end for start, end in exempt):
             continue
         for operator_name, operator in _OPERATORS.items():
-            for index, ((line, _), _) in enumerate(operator.mutation_positions(node)):
+            for index, ((line, _), (last, end)) in enumerate(operator.mutation_positions(node)):
                 name = f"{path.relative_to(CORE)} {operator_name} {lines[line - 1].strip()}"
                 seen[name] += 1
+                before_member = bool(_ENUM_MEMBER.match(lines[last - 1], end))
                 yield Mutant(
                     name=f"{name} {seen[name]}",
                     path=path,
@@ -78,6 +82,7 @@ def mutants_of(path: Path) -> Iterator[Mutant]:
                     operator=operator_name,
                     node=node,
                     index=index,
+                    is_synonym=before_member and operator_name.endswith(_SWAPS),
                 )
 
 

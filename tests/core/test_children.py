@@ -7,6 +7,7 @@ from orchestrator.core import effects as f
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.plan import Policy
+from orchestrator.core.retry import Retry
 from orchestrator.core.state import HeldSignal, Leftovers, Parent
 from orchestrator.core.values import Failure, Op, Ref
 from tests.core.scenario import (
@@ -284,3 +285,47 @@ def test_a_halted_saga_is_not_complete_while_it_has_steps_to_begin():
     saga.report(A, DONE)
 
     assert (saga.status, saga.jobs) == ("waiting", [])
+
+
+def test_an_ending_counts_only_for_a_child_that_has_been_started():
+    saga = Scenario(leg())
+
+    assert saga.send(t.ChildEnded(LEG)) == saga.send(t.ChildEnded(LEG, NO)) == []
+
+
+def test_a_child_reports_no_doubt_that_a_person_has_cleared():
+    child = Scenario(step("a", policy=EXTERNAL, check=Retry()), start=AS_CHILD)
+    child.run(A, GAVE_UP)
+    child.run(A.check, GAVE_UP)
+
+    child.resolve(A, False)
+
+    ((_, ended),) = notices(child)
+    assert (ended.failure.code, ended.doubt) == ("gave_up", False)
+
+
+def test_a_late_signals_handler_is_no_action_whose_doubt_or_success_a_parent_hears_of():
+    child = Scenario(wait("w", late=EXTERNAL), step("a", "w"), start=AS_CHILD)
+    child.send(t.Signal("ok", "{}"), t.Signal("ok", "{}"))
+    child.run(late := Ref("w", Op.LATE, 1), GAVE_UP)
+    child.run(A, REFUSED)
+    ((_, ended),) = notices(child)
+    assert not ended.doubt
+
+    child.resolve(late, True)
+    child.report(late, DONE)
+
+    assert notices(child)[1:] == [("parent", t.ChildHalts(LEG, "id", True))]
+
+
+def test_a_failure_cannot_be_answered_while_the_parent_halts_the_family():
+    child = Scenario(pivot("save"), retriable("a", "save"), start=AS_CHILD)
+    child.run(SAVE, DONE)
+    child.run(A, REFUSED)
+
+    child.send(t.Halt(True))
+    assert child.retry() == child.resolve(A, True) == []
+
+    child.send(t.Halt(False))
+    child.retry()
+    assert child.jobs == [A]

@@ -515,3 +515,75 @@ def test_an_undo_that_is_already_due_is_not_hurried():
     saga.report(A, DONE)
 
     assert saga.all(e.Hurried) == []
+
+
+def test_an_action_that_succeeds_on_a_retry_leaves_nothing_in_the_ledger():
+    saga = past_pivot()
+    saga.run(A, GAVE_UP)
+    saga.retry()
+
+    saga.run(A, DONE)
+
+    assert (saga.status, saga.state.ledger) == ("completed", {})
+
+
+def test_a_check_that_the_actions_result_overtakes_leaves_nothing_in_the_ledger():
+    saga = Scenario(pivot("pay", policy=EXTERNAL, check=Retry()))
+    saga.run(PAY, GAVE_UP)
+
+    saga.report(PAY, DONE)
+
+    assert (saga.status, saga.state.ledger) == ("completed", {})
+
+
+def test_an_answer_about_a_refused_undo_does_nothing_once_its_action_has_proved_to_stand():
+    saga = undoing()
+    saga.run(A.undo(), REFUSED)
+    (before,) = saga.state.holds
+
+    saga.report(A, DONE)
+
+    assert saga.holds == [("failed", A.undo())]
+    assert saga.send(t.Resolve(A.undo(), True, hold=before.number)) == []
+
+
+def test_a_person_waits_for_a_second_look_whose_callback_is_due():
+    saga = undoing()
+    saga.run(A.undo(), NOTHING)
+    saga.run(A.undo(1), o.AwaitCallback(60))
+
+    saga.report(A.undo(), DONE)
+
+    assert saga.resolve(A.undo(), True) == []
+
+
+def test_a_look_that_is_stuck_is_shown_beside_an_earlier_one_that_may_have_acted_late():
+    saga = undoing()
+    saga.run(A.undo(), NOTHING)
+    saga.run(A.undo(1), GAVE_UP)
+
+    saga.report(A.undo(), DONE)
+
+    assert saga.holds == [("late_success", A.undo()), ("in_doubt", A.undo(1))]
+
+
+@pytest.mark.parametrize(("outcome", "kind"), [(REFUSED, "failed"), (NOTHING, "unconfirmed")])
+def test_a_pivots_late_success_shows_as_failed_whatever_became_of_the_undos(outcome, kind):
+    saga = Scenario(step("a", policy=EXTERNAL, undo=EXTERNAL), pivot("pay", "a", policy=EXTERNAL))
+    saga.run(A, DONE)
+    saga.run(PAY, REFUSED)
+    saga.run(A.undo(), outcome)
+
+    saga.report(PAY, DONE)
+
+    assert (saga.status, saga.holds) == ("failed", [("late_success", PAY), (kind, A.undo())])
+
+
+def test_a_person_who_says_that_an_undo_missed_its_action_has_put_nothing_right():
+    saga = undoing(undo_answers=False)
+    saga.run(A.undo(), DONE)
+    saga.report(A, DONE)
+
+    saga.resolve(A.undo(), False)
+
+    assert (saga.jobs, saga.all(e.Acknowledged)) == ([A.undo(1)], [])

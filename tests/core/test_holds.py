@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from msgspec import structs
+from msgspec import json, structs
 
 from orchestrator.core import events as e
 from orchestrator.core import holds, ledger
@@ -411,3 +411,144 @@ def test_preparing_a_remedy_that_is_held_back_needs_no_further_answer():
     saga.run(Ref("refund", Op.PREPARE), o.Planned())
 
     assert saga.holds == [("held_back", REFUND)]
+
+
+def first_item_in_doubt():
+    saga = past_pivot(retriable("refund", "ship", remedies="ship"), fans_out=True)
+    saga.run(Ref("ship", Op.PREPARE), o.Planned(items=("x", "y")))
+    saga.run(SHIP, GAVE_UP)
+    return saga
+
+
+def test_an_items_late_success_with_no_result_cannot_count_and_holds_back_the_remedy_to_come():
+    saga = first_item_in_doubt()
+
+    saga.report(SHIP, UNSTORABLE)
+    assert saga.holds == [("late_success", SHIP)]
+    saga.resolve(SHIP, True)
+    saga.run(Ref("ship", item=1), DONE)
+
+    assert saga.holds == [("held_back", REFUND)]
+
+
+def test_an_item_that_succeeds_after_it_was_dismissed_is_shown_though_its_step_still_runs():
+    saga = first_item_in_doubt()
+    saga.resolve(SHIP, True)
+
+    saga.report(SHIP, DONE)
+
+    assert saga.holds == [("late_success", SHIP)]
+
+
+def test_a_remedy_that_was_not_reached_before_a_late_success_still_runs_for_another_item():
+    saga = first_item_in_doubt()
+    saga.report(SHIP, DONE)
+
+    saga.run(Ref("ship", item=1), REFUSED)
+
+    assert (saga.holds, saga.job(REFUND).ready) == ([], True)
+
+
+def test_a_callback_holds_back_the_remedy_for_its_own_step_only():
+    others = retriable("mail", "pay", policy=EXTERNAL), retriable("call", "mail", remedies="mail")
+    saga = remedied(GAVE_UP, *others)
+    saga.run(Ref("mail"), GAVE_UP)
+
+    saga.send(json.decode(json.encode(t.Reply(SHIP, "done")), type=t.Reply))
+    saga.resolve(SHIP, True)
+
+    assert saga.holds == [("held_back", REFUND), ("unconfirmed", Ref("mail"))]
+    assert offered(saga)[0] == ("held_back", "retry", "decline")
+
+
+def test_a_held_back_remedy_whose_attempt_fails_takes_the_answer_that_was_on_its_way():
+    saga = remedied(policy=EXTERNAL)
+    saga.claim(REFUND)
+    saga.report(SHIP, DONE)
+    saga.resolve(SHIP, True)
+    (hold,) = saga.state.holds
+    saga.report(REFUND, REFUSED)
+
+    saga.send(t.Resolve(REFUND, True, hold=hold.number))
+
+    assert (saga.status, saga.holds) == ("completed", [])
+
+
+def test_a_remedy_that_took_effect_with_no_result_is_shown_if_it_is_then_declined():
+    saga = remedied(policy=EXTERNAL)
+    saga.run(REFUND, UNSTORABLE)
+    saga.report(SHIP, DONE)
+    saga.resolve(SHIP, True)
+
+    saga.resolve(REFUND, True)
+
+    assert saga.holds == [("late_success", REFUND)]
+
+
+def test_a_held_back_remedy_that_takes_effect_with_no_result_is_shown():
+    saga = remedied(policy=EXTERNAL)
+    saga.claim(REFUND)
+    saga.report(SHIP, DONE)
+    saga.resolve(SHIP, True)
+
+    saga.report(REFUND, UNSTORABLE)
+
+    assert saga.holds == [("late_success", REFUND), ("held_back", REFUND)]
+
+
+def test_declining_a_remedy_closes_the_hold_for_its_failed_preparation():
+    saga = remedied(conditional=True)
+    saga.run(Ref("refund", Op.PREPARE), REFUSED)
+    saga.report(SHIP, DONE)
+    saga.resolve(SHIP, True)
+
+    saga.resolve(REFUND, True)
+
+    assert (saga.status, saga.holds) == ("completed", [])
+
+
+def test_a_remedy_is_told_of_its_steps_doubt_while_it_prepares():
+    saga = remedied(conditional=True)
+    job = saga.job(Ref("refund", Op.PREPARE))
+
+    assert ledger.sees_doubt(saga.plan.by_name["refund"], saga.state, job)
+
+
+def test_a_remedys_late_signal_handler_is_told_only_of_its_own_doubt():
+    ask = replace(wait("ask", "ship", kind=Kind.RETRIABLE, late=EXTERNAL), remedies="ship")
+    saga = past_pivot(ask)
+    saga.run(SHIP, GAVE_UP)
+
+    saga.send(t.Signal("ok", "{}"), t.Signal("ok", "{}"))
+
+    assert not ledger.sees_doubt(ask, saga.state, saga.job(Ref("ask", Op.LATE, 1)))
+
+
+def test_dismissing_an_unconfirmed_step_gives_it_no_result():
+    saga = remedied()
+
+    saga.resolve(SHIP, True, "ignored")
+
+    assert deeds(saga) == ["dismiss ship"]
+    assert [kept.name for kept in saga.all(Keep)] == ["0:ship:0:failure"]
+
+
+def test_steps_that_are_stuck_are_listed_in_the_order_in_which_they_failed():
+    saga = past_pivot(retriable("mail", "pay"))
+
+    saga.run(Ref("mail"), REFUSED)
+    saga.run(SHIP, GAVE_UP)
+
+    assert saga.holds == [("failed", Ref("mail")), ("in_doubt", SHIP)]
+
+
+def test_a_tick_closes_a_hold_for_which_a_converted_state_has_no_grounds():
+    stuck, saga = past_pivot(), past_pivot()
+    stuck.run(SHIP, REFUSED)
+    saga.run(SHIP, DONE)
+    saga.history = [e.Converted(structs.replace(saga.state, holds=stuck.state.holds))]
+    saga.state = replay(saga.history)
+
+    saga.sleep(1)
+
+    assert (saga.status, saga.holds) == ("completed", [])

@@ -307,3 +307,64 @@ def test_only_an_action_polls(job):
     saga.run(job, o.NotYet(BUSY))
 
     assert (saga.job(job).until, saga.job(job).polling) == (None, False)
+
+
+def test_a_saga_is_running_once_a_worker_prepares_its_first_step():
+    saga = one_step(conditional=True)
+
+    saga.claim(Ref("a", Op.PREPARE))
+
+    assert saga.status == "running"
+
+
+def test_a_step_fails_with_the_error_of_its_last_attempt():
+    saga = one_step()
+
+    saga.run(A, o.NotYet(BUSY), GAVE_UP, o.Absent())
+
+    assert saga.state.failure.code == "gave_up"
+
+
+def test_a_cancel_does_not_wait_for_a_callback():
+    saga = one_step(EXTERNAL, undo=EXTERNAL)
+    saga.run(A, o.AwaitCallback(60))
+
+    saga.send(t.Cancel())
+
+    assert (saga.jobs, saga.state.record(A).in_doubt) == ([A.undo()], True)
+
+
+def test_settling_backs_off_though_the_step_has_no_attempts_left():
+    saga = one_step(replace(LOCAL, retry=ONCE))
+
+    saga.run(A, TIMEOUT, TIMEOUT)
+
+    assert saga.job(A).mode == "settle"
+    assert saga.job(A).ready_at > saga.now
+
+
+def test_settling_a_step_that_polls_is_no_poll():
+    saga = one_step(poll=(10, 60))
+
+    saga.run(A, GAVE_UP, o.NotYet(BUSY))
+
+    assert (saga.job(A).mode, saga.job(A).polling, saga.status) == ("settle", False, "running")
+
+
+def test_an_action_that_its_participant_never_got_has_failed_and_needs_no_undo():
+    saga = one_step(REMOTE, undo=REMOTE)
+    saga.run(A, o.Send("hold", "{}"))
+
+    saga.send(t.Reply(A, "absent"))
+
+    assert (saga.status, saga.state.failure.code) == ("compensated", "abandoned")
+    assert saga.state.record(A).evidence == "failed"
+
+
+def test_a_saga_with_hundreds_of_steps_completes_and_is_then_past_cancelling():
+    saga = Scenario(*(step(f"s{n}", acts=False, undo=LOCAL) for n in range(300)))
+    assert saga.status == "completed"
+
+    saga.send(t.Cancel())
+
+    assert (saga.status, saga.jobs) == ("completed", [])

@@ -3,6 +3,7 @@ from itertools import count
 from random import Random
 
 import pytest
+from msgspec import json
 from msgspec.structs import replace
 
 from orchestrator.core import lock_queue
@@ -91,3 +92,10 @@ def test_a_lock_that_goes_down_a_family_comes_to_depend_on_each_saga_on_the_way(
 
 def test_a_request_is_that_of_the_last_saga_on_its_path():
     assert Request(0, tuple("rabc"), "step", 0, ["x"], 0, False).saga == "c"
+
+
+def test_a_request_read_from_its_row_has_its_turn_and_may_use_its_parents_lock():
+    request = Request(70_000, ("order", "leg"), "book", 0, ["seat"], 0.0, False)
+    stored = json.decode(json.encode(request), type=Request)
+
+    assert lock_queue.grantable(stored, {"seat": ("order",)}, {"seat": request.ticket})

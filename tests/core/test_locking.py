@@ -99,3 +99,21 @@ def test_a_saga_that_never_asked_for_a_lock_frees_none():
     saga.run(A, DONE)
 
     assert saga.effects == []
+
+
+def test_a_saga_that_waits_for_no_lock_has_no_queue_to_leave():
+    saga = Scenario(step("a", conditional=True, takes_locks=True), step("b", "a"))
+    saga.run(Ref("a", Op.PREPARE), o.Planned(skip=True))
+
+    saga.send(t.Cancel())
+
+    assert (saga.status, saga.all(StopWaitingForLocks)) == ("compensated", [])
+
+
+def test_a_request_that_has_been_denied_takes_no_second_answer():
+    saga = Scenario(pivot("pay"), retriable("a", "pay", takes_locks=True))
+    saga.run(Ref("pay"), DONE)
+    saga.run(Ref("a", Op.PREPARE), o.Planned(locks=("x",)))
+    saga.send(denial := t.DenyLocks("a", Failure("locked")))
+
+    assert saga.send(denial) == saga.send(t.GrantLocks("a", {"x": 1})) == []

@@ -8,7 +8,7 @@ from orchestrator.core.gates import Rule
 from orchestrator.core.plan import Guard, Policy, Tracking
 from orchestrator.core.retry import Retry
 from orchestrator.core.values import Op, Ref
-from tests.core.scenario import EXTERNAL, LOCAL, REMOTE, pivot, plan_of, step, wait
+from tests.core.scenario import EXTERNAL, LOCAL, REMOTE, pivot, plan_of, retriable, step, wait
 
 BREAKER, LIMIT = Guard(name="psp", rule=Rule(failures=3)), Guard(name="few", rule=Rule(at_once=2))
 
@@ -134,3 +134,16 @@ def test_shapes_differ_by_version_and_fill_a_bigint():
 
     assert len(shapes) == 50
     assert -(2**63) <= min(shapes) < -(2**60) < 2**60 < max(shapes) < 2**63
+
+
+def test_a_participant_is_not_asked_about_a_step_that_follows_the_pivot():
+    assert pivot("a", policy=REMOTE, check=Retry()).is_checked
+    assert not retriable("a", policy=REMOTE, check=Retry()).is_checked
+
+
+def test_names_that_are_computed_name_the_same_queue_and_participant():
+    one, other = (Policy(external=True, remote=f"far-{n}", queue=f"q-{n}") for n in (1, 1))
+    plan = plan_of(step("a", policy=one, undo=other), step("b", "a", policy=other))
+
+    assert plan.by_name["a"].undoes_remotely
+    assert ("b", Op.DO) in plan.follow_ups

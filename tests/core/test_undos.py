@@ -366,3 +366,70 @@ def test_a_release_that_lowers_the_concurrency_lets_running_undos_drain_first():
     saga.run(saga.jobs[0], DONE)
 
     assert [ref.item for ref in saga.jobs] == [4, 3, 2]
+
+
+def test_an_undo_that_fails_names_its_item():
+    saga = Scenario(step("a", fans_out=True, undo=EXTERNAL), step("b", "a"))
+    saga.run(Ref("a", Op.PREPARE), o.Planned(items=("x", "y")))
+    saga.run(A, DONE)
+    saga.run(last := Ref("a", item=1), DONE)
+    saga.run(B, REFUSED)
+
+    saga.run(last.undo(), REFUSED)
+
+    assert saga.state.blocker == Failure("no", step="a", item=1)
+
+
+def test_an_undo_that_is_being_retried_needs_no_person():
+    saga = in_doubt()
+    saga.run(A.undo(), GAVE_UP)
+
+    saga.retry()
+
+    assert (saga.status, saga.jobs, saga.holds) == ("compensating", [A.undo()], [])
+
+
+def test_an_undo_whose_answer_cannot_be_stored_is_in_doubt():
+    saga = in_doubt()
+
+    saga.run(A.undo(), UNSTORABLE)
+
+    assert (saga.holds, saga.state.record(A.undo()).in_doubt) == ([("in_doubt", A.undo())], True)
+
+
+def test_an_undo_that_fails_does_not_put_off_the_next_check():
+    saga = in_doubt(check=Retry())
+    saga.run(A.check, o.Absent(), o.Absent())
+    watch = saga.job(A.check)
+    saga.sleep(10)
+
+    saga.run(A.undo(), GAVE_UP)
+
+    assert saga.job(A.check) == watch
+
+
+def test_a_pivot_that_may_yet_succeed_gives_up_starting_over_before_the_undos_begin():
+    saga = Scenario(
+        step("a", undo=LOCAL), pivot("b", "a", policy=EXTERNAL, check=Retry()), restarts=1
+    )
+    saga.run(A, DONE)
+    saga.run(B, TIMEOUT, STALE)
+
+    saga.run(B.check, o.Absent(), o.Absent())
+
+    assert (saga.status, saga.state.failure.restart) == ("compensating", False)
+
+
+def test_items_in_doubt_also_wait_while_more_undos_run_than_a_release_allows():
+    wide = step("a", policy=EXTERNAL, undo=EXTERNAL, fans_out=True, concurrency=5)
+    saga = Scenario(wide)
+    saga.run(Ref("a", Op.PREPARE), o.Planned(items=tuple("vwxyz")))
+    for item in saga.jobs:
+        saga.run(item, o.AwaitCallback(60))
+    saga.plan = replace(saga.plan, steps=(replace(wide, concurrency=3),))
+    saga.send(t.Cancel())
+
+    saga.plan = replace(saga.plan, steps=(replace(wide, concurrency=1),))
+    saga.sleep(1)
+
+    assert [undo.item for undo in saga.jobs] == [4, 3, 2]

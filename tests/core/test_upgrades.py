@@ -8,6 +8,7 @@ from orchestrator.core import events as e
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.plan import Kind, Policy
+from orchestrator.core.retry import Retry
 from orchestrator.core.state import Parent
 from orchestrator.core.upgrades import obstacles
 from orchestrator.core.values import Op, Ref
@@ -17,6 +18,7 @@ from tests.core.scenario import (
     GAVE_UP,
     LOCAL,
     REFUSED,
+    REMOTE,
     STALE,
     Scenario,
     pivot,
@@ -243,3 +245,100 @@ def test_a_step_that_has_failed_must_still_be_made_up_for(remedies, partial, ref
     found = reasons(saga, pay, replace(ship, partial=partial), replace(mend, remedies=remedies))
 
     assert found == ["'ship' has failed, and v2 does not make up for that"] * refused
+
+
+def test_a_saga_whose_late_signals_handler_awaits_a_callback_stays_where_it_is():
+    saga = Scenario(wait("paid", late=EXTERNAL), wait("sent", "paid", signal="sent"))
+    saga.send(t.Signal("ok", "{}"), t.Signal("ok", "{}"))
+
+    saga.run(Ref("paid", Op.LATE, 1), o.AwaitCallback(60))
+
+    assert reasons(saga, *saga.plan.steps) == [BUSY]
+
+
+def test_a_saga_with_hundreds_of_steps_can_be_moved():
+    steps = *(step(f"s{n}", acts=False, undo=LOCAL) for n in range(300)), ALONE
+
+    assert reasons(Scenario(*steps), *steps) == []
+
+
+def test_a_step_that_succeeded_while_it_was_being_checked_may_go():
+    saga = Scenario(step("hold", policy=EXTERNAL, check=Retry()), PAID)
+    saga.run(Ref("hold"), GAVE_UP)
+    saga.run(Ref("hold").check, o.Absent())
+
+    saga.report(Ref("hold"), DONE)
+
+    assert reasons(saga, ALONE) == []
+
+
+PAY, MEND = pivot("pay"), wait("mend", kind=Kind.RETRIABLE)
+
+
+def mending(policy, *outcomes):
+    """It waits in the remedy for "ship", whose first attempt has had these outcomes."""
+    ship = retriable("ship", "pay", policy=policy)
+    saga = Scenario(PAY, ship, replace(MEND, after=("ship",), remedies="ship"))
+    saga.run(Ref("pay"), DONE)
+    saga.claim(Ref("ship"))
+    for outcome in outcomes:
+        saga.report(Ref("ship"), outcome)
+    return saga
+
+
+@pytest.mark.parametrize(
+    ("policy", "outcomes", "may_go"),
+    [
+        (LOCAL, [REFUSED], True),
+        (REMOTE, [o.Send("ship", "{}"), GAVE_UP], False),
+        (REMOTE, [GAVE_UP], True),
+    ],
+)
+def test_a_failed_step_with_an_idempotency_record_must_stay_only_while_it_is_in_doubt(
+    policy, outcomes, may_go
+):
+    assert (reasons(mending(policy, *outcomes), PAY, MEND) == []) is may_go
+
+
+def test_a_step_in_doubt_does_not_keep_other_steps_from_going():
+    bill, ship = (
+        retriable("bill", "pay", policy=EXTERNAL),
+        retriable("ship", "pay", policy=EXTERNAL),
+    )
+    text, mend = replace(bill, name="text"), replace(MEND, after=("ship",), remedies="ship")
+    saga = Scenario(PAY, bill, text, ship, mend)
+    for name in ("pay", "bill", "text"):
+        saga.run(Ref(name), DONE)
+
+    saga.run(Ref("ship"), GAVE_UP)
+
+    assert reasons(saga, PAY, ship, mend) == []
+
+
+def test_a_step_in_doubt_may_be_mapped_to_its_own_name():
+    saga = mending(EXTERNAL, GAVE_UP)
+
+    assert reasons(saga, *saga.plan.steps, renamed={"ship": "ship"}) == []
+
+
+def test_a_refusal_reaches_a_step_under_its_new_name():
+    saga = mending(EXTERNAL, GAVE_UP)
+    post = retriable("post", "pay", policy=EXTERNAL)
+    mend = replace(MEND, after=("post",), remedies="post")
+    upgrade(saga, PAY, post, mend, renamed={"ship": "post"})
+    assert saga.holds == [("unconfirmed", Ref("post"))]
+
+    saga.send(t.Reply(Ref("ship"), "refused"))
+
+    assert saga.holds == []
+
+
+def test_a_step_that_was_done_by_hand_must_stay_since_its_call_may_yet_succeed():
+    ship, signed = retriable("ship", "pay", policy=EXTERNAL), wait("signed", kind=Kind.RETRIABLE)
+    saga = Scenario(PAY, ship, replace(signed, after=("ship",)))
+    saga.run(Ref("pay"), DONE)
+    saga.run(Ref("ship"), GAVE_UP)
+
+    saga.resolve(Ref("ship"), True)
+
+    assert "'ship' has run and is missing" in reasons(saga, PAY, signed)[0]

@@ -1,12 +1,15 @@
 """Timers, signals, deadlines and pauses."""
 
 import pytest
+from msgspec import json
 
 from orchestrator.core import events as e
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.effects import Keep
+from orchestrator.core.evolve import replay
 from orchestrator.core.plan import Kind
+from orchestrator.core.retry import Retry
 from orchestrator.core.values import PAUSE, Failure, Op, Ref
 from tests.core.scenario import (
     DONE,
@@ -313,3 +316,53 @@ def test_a_saga_that_has_only_a_person_left_to_wait_for_does_not_keep_waking_for
     saga.sleep(50)
 
     assert (saga.status, saga.state.wake_at) == ("failed", None)
+
+
+def test_a_check_leaves_an_early_signal_for_its_wait():
+    saga = Scenario(step("a", policy=EXTERNAL, check=Retry()), wait("w", "a"))
+    saga.send(OK)
+    saga.run(A, GAVE_UP)
+
+    saga.run(A.check, DONE)
+
+    assert saga.status == "completed"
+
+
+def test_a_late_signals_handler_is_due_at_once():
+    saga = Scenario(wait("w", late=LOCAL))
+
+    saga.send(OK, OK)
+
+    assert saga.job(Ref("w", Op.LATE, 1)).ready_at == saga.now
+
+
+def test_a_handler_that_succeeds_after_its_error_needs_no_person_though_its_wait_has_failed():
+    saga = waiting(timeout=10, late=EXTERNAL)
+    saga.sleep(10)
+    saga.send(OK)
+    saga.run(late := Ref("w", Op.LATE), GAVE_UP)
+
+    saga.report(late, DONE)
+
+    assert (saga.status, saga.holds) == ("compensated", [])
+
+
+def test_a_saga_that_has_only_an_earlier_tries_undo_left_can_be_overdue():
+    saga = Scenario(step("a", policy=EXTERNAL, undo=LOCAL), restarts=1, deadline=50)
+    saga.run(A, STALE)
+    saga.report(A, DONE)
+    saga.run(Ref("a", generation=1), DONE)
+
+    saga.sleep(50)
+
+    assert (saga.jobs, saga.state.overdue, saga.state.wake_at) == ([A.undo()], True, None)
+
+
+def test_a_stored_history_shows_that_the_saga_is_overdue():
+    saga = Scenario(pivot("a"), retriable("b", "a"), deadline=50)
+    saga.run(A, DONE)
+    saga.sleep(50)
+
+    stored = [json.decode(json.encode(event), type=type(event)) for event in saga.history]
+
+    assert replay(stored).overdue

@@ -65,8 +65,9 @@ def to_retry(saga: Saga, state: State, *, seen: State) -> tuple[int, ...]:
             )
     if retryable or interventions.backing_off(state, saga.now()):
         return tuple(hold.number for hold in retryable)
-    if hold := next(iter(state.holds), None):
-        raise WrongStatus(f"{_title(saga)}: a retry does not apply. {way_out(saga, state, hold)}")
+    if state.holds:
+        advice = way_out(saga, state, state.holds[0])
+        raise WrongStatus(f"{_title(saga)}: a retry does not apply. {advice}")
     raise WrongStatus(
         f"{_title(saga)} is {state.status}. Only a saga that is failed or compensation_failed, or "
         "that waits to try a step again, can be retried."

@@ -129,6 +129,10 @@ def _signals(world: World) -> None:
         elif account.signals:
             step, parts = world.step(action), world.lineage(action)
             rewound = any(x.generation < world.sagas[x.saga].view.generation for x in parts)
+            # A child is rewound before its parent's next try begins, and a cancel may prevent that.
+            view = world.sagas[action.saga].view
+            may_restart = any(world.sagas[x.saga].spec.restarts for x in parts if x != action)
+            rewound |= may_restart and view.undoing and action not in dict(view.taken)
             spent += account.signals * bool(step.undo or step.question or not rewound)
     if spent != (sent := len(world.marked("signal"))):
         raise Violation(f"a signal {'vanished' if spent < sent else 'was used twice'}")

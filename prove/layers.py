@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from prove.alphabet import basic, children, core, full
-from prove.plans import interrupted, plans, remedies, with_one_option
+from prove.plans import interrupted, plans, remedies, starting_over, with_one_option
 from prove.specs import Scope, Spec
 
 
@@ -32,6 +32,7 @@ QUICK = (
     Layer("two steps in a row", lambda: plans(core, core, chains=True), _NARROW),
     Layer("core remedies", lambda: remedies(core, core), _NARROW),
     Layer("basic remedies, an option", lambda: with_one_option(remedies(core, basic)), _BRIEF),
+    Layer("children that start over", lambda: starting_over(children), _AUDITED),
 )
 
 FULL = (
@@ -49,6 +50,7 @@ FULL = (
     Layer("remedies, an option", lambda: with_one_option(remedies(core, basic)), _NARROW),
     Layer("basic remedies", lambda: remedies(basic, basic), Scope(3)),
     Layer("upgrades after the pivot", lambda: interrupted(core), Scope()),
+    Layer("starting over", lambda: starting_over(full), Scope()),
     Layer("three basic steps", lambda: plans(basic, basic, basic), Scope(rare=False)),
     Layer("three core steps", lambda: plans(core, core, core), _NARROW),
 )

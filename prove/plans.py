@@ -49,6 +49,12 @@ def interrupted(letters: Alphabet) -> list[Spec]:
     return [x for spec in found for x in alphabet.saga_options(spec) if x.upgrades]
 
 
+def starting_over(letters: Alphabet) -> list[Spec]:
+    """A step, and then one that may have the saga start over."""
+    pairs = ([step, Step("database")] for step in letters("before"))
+    return [replace(assemble(pair, ((), (0,)), [None] * 2), restarts=1) for pair in pairs]
+
+
 def with_one_option(specs: Iterable[Spec]) -> list[Spec]:
     found = dict[object, Spec]()
     for spec in specs:

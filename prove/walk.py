@@ -33,7 +33,8 @@ def random_spec(rng: Random, *, nested: bool = False) -> Spec:
         steps.append(step)
         graph.append(tuple(after))
         remedies.append(after[-1] if mends else None)
-    spec = assemble(steps, tuple(graph), remedies)
+    if not is_sound(spec := assemble(steps, tuple(graph), remedies)):
+        return random_spec(rng, nested=nested)
     for _ in range(rng.randint(0, 6)):
         if is_sound(varied := rng.choice(list(variations(spec)))):
             spec = varied

@@ -191,6 +191,11 @@ def _repair(state: State, hold: StoredHold, step: StepPlan) -> str:
         return "Make sure that it stands exactly once"
     if step.name in state.questioned:
         return f"Make sure that only one of it and {step.remedies!r} stands"
+    if step.undo and hold.evidence is Evidence.UNSTORED:
+        return (
+            "Do not reverse it: it is undone if the saga is. It has no result and so counts as "
+            "failed. Put right what is done without it"
+        )
     if step.kind is Kind.PIVOT or step.child or hold.evidence is not Evidence.CONFIRMED:
         return "Reverse it by hand if need be"
     if step.kind is Kind.COMPENSABLE:

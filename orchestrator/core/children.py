@@ -115,6 +115,14 @@ def take_late_success(decision: Decision, late: t.ChildSucceededLate) -> None:
         evidence.contradict(decision, ref)
 
 
+def take_halt(decision: Decision, halt: t.ChildHalts) -> None:
+    """The child has the hold, but what stands in it bears on the parent's remedies too."""
+    ref = decision.state.current(halt.job)
+    decision.emit(e.ChildHalted(ref, halt.child, halt.halts))
+    if halt.halts and ref.step in decision.plan.remedied:
+        evidence.question_remedies(decision, ref)
+
+
 def _is_running(decision: Decision, ref: Ref, seals: int) -> bool:
     job = decision.state.jobs.get(ref.id)
     return job is not None and job.mode is Mode.WAIT and job.seals == seals

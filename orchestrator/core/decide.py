@@ -51,8 +51,8 @@ def decide(plan: Plan, state: State, trigger: t.Trigger, now: float) -> Decision
             children.take_ending(decision, trigger)
         case t.ChildSucceededLate():
             children.take_late_success(decision, trigger)
-        case t.ChildHalts(job, child, halts):
-            decision.emit(e.ChildHalted(state.current(job), child, halts))
+        case t.ChildHalts():
+            children.take_halt(decision, trigger)
         case t.Halt(halted):
             decision.emit(e.ParentHalted(halted))
         case t.Recall(cause):

@@ -68,8 +68,7 @@ def contradict(decision: Decision, action: Ref) -> None:
 
 def _spread_late_success(decision: Decision, action: Ref) -> None:
     state, step = decision.state, decision.plan.by_name[action.step]
-    if remedies := _remedies_at_stake(decision, action):
-        decision.emit(e.Questioned(remedies))
+    question_remedies(decision, action)
     current = action.generation == state.generation
     if state.parent and state.failure and current and outlives_undoing(step):
         notice = t.ChildSucceededLate(state.parent.job, state.parent.seals)
@@ -81,8 +80,8 @@ def outlives_undoing(step: StepPlan) -> bool:
     return step.kind is Kind.COMPENSABLE and (step.undo is None or step.child is not None)
 
 
-def _remedies_at_stake(decision: Decision, action: Ref) -> tuple[str, ...]:
-    """The unfinished remedies that would make up for it, and the remedies for those.
+def question_remedies(decision: Decision, action: Ref) -> None:
+    """Hold back the unfinished remedies that would make up for it, and the remedies for those.
 
     One that has not been reached is simply skipped, if the action now counts as succeeded.
     """
@@ -92,7 +91,8 @@ def _remedies_at_stake(decision: Decision, action: Ref) -> tuple[str, ...]:
         direct = other.remedies == action.step and (other.name in steps or not counts)
         if direct or other.remedies in found:
             found.append(other.name)
-    return tuple(name for name in found if not steps.get(name, UNTOUCHED).over)
+    if unfinished := tuple(name for name in found if not steps.get(name, UNTOUCHED).over):
+        decision.emit(e.Questioned(unfinished))
 
 
 def _confirm_undo(decision: Decision, ref: Ref, found: bool | None) -> None:

@@ -11,6 +11,8 @@ def broken_rules(plan: Plan, inherited: Mapping[str, str] | None = None) -> Iter
     """`inherited` says how to refer to each step that the author cannot move by editing it."""
     if not plan.steps:
         yield "it has no steps. Decorate a method with @step, @pivot or @retriable."
+    elif not any(step.acts or step.wait for step in plan.steps):
+        yield "it has only @undo_only steps. Move them to the saga whose failure they are for."
     pivots = [step.name for step in plan.steps if step.kind is Kind.PIVOT]
     if len(pivots) > 1:
         yield (

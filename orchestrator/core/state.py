@@ -183,6 +183,7 @@ class State(Struct, omit_defaults=True):
     leftovers: tuple[Leftovers, ...] = ()  # of its recalled children
     not_before: float = 0.0  # the pause before starting over
     passed_before: tuple[str, ...] = ()  # undo-only steps that an earlier generation came to
+    dropped: tuple[str, ...] = ()  # the names in the keys of steps that an upgrade left behind
     signal_count: int = 0
     signal_ids: tuple[str, ...] = ()
     extension_ids: tuple[str, ...] = ()

@@ -59,6 +59,10 @@ def obstacles(target: Plan, state: State, move: Upgrade) -> Iterator[str]:
     names = kept_names(target, state, move)
     if len(set(names.values())) < len(names):
         yield "two of its steps would get the same name"
+    # A step that ran under another's idempotency keys would be taken as done already.
+    spent = {*state.dropped, *(step.stored_as or old for old, step in state.steps.items())}
+    for name in sorted(spent & (target.by_name.keys() - names.values())):
+        yield f"a new step would reuse the keys of {name!r}, which has run; give it another name"
     for old, progress in state.steps.items():
         if old in names and _nature(source.by_name[old]) != _nature(target.by_name[names[old]]):
             if progress.phase is not Phase.SKIPPED or source.by_name[old] is source.pivot:

@@ -1,6 +1,6 @@
 """Carrying out the author's mapping of a waiting saga onto a newer version."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -59,7 +59,7 @@ def _draft(saga: sagas.Saga, reason: str, actor: str) -> Change:
     skipped = _already_past(plan, state, mapping)
     move = triggers.Upgrade(source.plan, dict(mapping.renamed), skipped, reason, actor)
     names = upgrades.kept_names(plan, state, move)
-    if reasons := [*upgrades.obstacles(plan, state, move), *_reused_keys(plan, state, names)]:
+    if reasons := list(upgrades.obstacles(plan, state, move)):
         raise WrongStatus(f"{what}: {'; '.join(reasons)}.")
     stored = _convert(saga.input, source.input, target.input, mapping.input, "The upgraded input")
     change.saga = replace(saga, version=plan.version, shape=plan.shape, input=stored)
@@ -81,13 +81,6 @@ def _already_past(target: Plan, state: State, mapping: Upgrade) -> tuple[str, ..
         if overtaken or over.union(past).issuperset(step.after):
             past.append(step.name)
     return tuple(past)
-
-
-def _reused_keys(target: Plan, state: State, names: dict[str, str]) -> Iterator[str]:
-    """A step that ran under another's idempotency keys would be taken as done already."""
-    spent = {progress.stored_as or old for old, progress in state.steps.items()}
-    for name in sorted(spent & (target.by_name.keys() - names.values())):
-        yield f"a new step would reuse the keys of {name!r}, which has run; give it another name"
 
 
 def _converted_payloads(

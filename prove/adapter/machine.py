@@ -109,4 +109,7 @@ def begin(spec: Spec, *, audit: bool) -> tuple[Node, tuple[Out, ...]]:
 
 
 def _begin(spec: Spec, start: Start, audit: bool) -> tuple[Node, tuple[Out, ...]]:
-    return Machine(spec, plan_of(spec), audit).step(State(), start)
+    node, outs = Machine(spec, plan_of(spec), audit).step(State(), start)
+    if node.view.ended:
+        raise Violation("a saga ended as it was stored, where nobody is told of an ending")
+    return node, outs

@@ -65,7 +65,7 @@ def _is_latest_look(state: State, record: Record) -> bool:
 
 
 def _began(at: float, beats: int) -> float:
-    return at and _past(at, beats)
+    return _past(at, beats) if at else 0.0  # equal zeros need not encode alike, so it is one
 
 
 def _hold(hold: Hold, number: int, beats: int) -> Hold:

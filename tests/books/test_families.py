@@ -11,11 +11,12 @@ from orchestrator import (
     child,
     pivot,
     retriable,
+    sleep,
     step,
     undo_only,
     wait_for,
 )
-from tests.books.provider import capturing, held
+from tests.books.provider import HOUR, capturing, held
 
 pytestmark = pytest.mark.django_db(databases="__all__")
 
@@ -184,3 +185,33 @@ def test_a_signal_that_no_later_child_takes_over_is_late(sagas, provider, depth)
 
     assert (run.refresh().status, provider.books) == ("completed", [])
     assert [late.payload for late in first.refresh().late_signals()] == ["12A"]
+
+
+def test_a_childs_pivot_that_succeeds_late_holds_back_the_parents_remedy(sagas, provider):
+    class Payout(Saga):
+        name = "payout"
+
+        @pivot(db="default")
+        def confirm(self) -> None: ...
+
+        @child(capturing(provider))
+        def pay(self) -> dict:
+            return {}
+
+        grace = sleep(HOUR)
+
+        @retriable(external=True, remedies=pay)
+        def cheque(self) -> None:
+            provider.post("cheque", self)
+
+    run = Payout.start({}, key="k")
+    sagas.run()
+    provider.refuse()
+    sagas.run()
+    provider.report()
+    sagas.run()
+    (capture,) = run.children()
+    capture.dismiss(*capture.holds())
+    sagas.advance(hours=2)
+
+    assert (held(run), provider.books) == ([("held_back", "cheque")], ["charge"])

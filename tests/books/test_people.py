@@ -10,6 +10,7 @@ from orchestrator import (
     Saga,
     TryAgain,
     WrongStatus,
+    callback,
     child,
     erase,
     pivot,
@@ -279,3 +280,30 @@ def test_a_remedy_still_sees_the_doubt_that_a_person_has_dismissed(sagas, provid
     run.dismiss(*run.refresh().holds())
 
     assert (sagas.finish(run).status, seen) == ("completed", [True])
+
+
+def test_nobody_is_told_to_reverse_what_the_saga_would_undo(sagas, provider):
+    class Charges(Saga):
+        name = "charges"
+
+        @step(external=True, for_each=lambda self: [1], partial=True)
+        def charge(self, item: int) -> Callback[str]:
+            callback(self.context.callback_token).refuse("declined")
+            provider.post("charge", self)
+            return object()
+
+        @charge.undo
+        def refund(self, item: int, charge: str | None) -> bool:
+            return provider.refund(self)
+
+        approval = wait_for("approved")
+
+    run = Charges.start({}, key="k")
+    sagas.advance(seconds=5)
+    (hold,) = run.refresh().holds()
+    run.dismiss(hold)
+    run.cancel()
+    sagas.run()
+
+    assert "Do not reverse it" in hold.way_out
+    assert provider.books == ["charge", "refund"]

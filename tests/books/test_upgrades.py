@@ -117,3 +117,18 @@ def test_a_step_that_a_person_settled_in_doubt_cannot_be_dropped(sagas):
 
     with pytest.raises(WrongStatus, match="'ship' has run"):
         run.upgrade()
+
+
+def test_the_keys_of_a_dropped_step_stay_spent_in_later_versions(sagas, provider):
+    def paying(what):
+        return retriable(external=True)(lambda self: provider.post(what, self))
+
+    first = versions({"pay": paying("deposit"), "ok": wait_for("ok")}, {"ok": wait_for("ok")})
+    third = {"version": 3, "upgrades": (Upgrade(version=2),), "ok": wait_for("ok")}
+    type("Third", (Confirmed,), {"name": "order", **third, "pay": paying("balance")})
+    run = sagas.start(first, {}, key="k")
+    sagas.run()
+
+    assert run.upgrade() == 2
+    with pytest.raises(WrongStatus, match="would reuse the keys of 'pay'"):
+        run.upgrade()

@@ -34,6 +34,7 @@ def test_a_safe_graph_breaks_no_rule(steps):
     ("steps", "words"),
     [
         ([], "it has no steps"),
+        ([replace(step("note"), acts=False, undo=LOCAL)], "it has only @undo_only steps"),
         ([PAY, pivot("b", "pay"), step("c")], "'pay' and 'b' are each a pivot"),
         ([PAY, pivot("b"), pivot("c")], "'pay' and 'b' and 'c' are each a pivot"),
         ([pivot("pay", fans_out=True)], "with a pivot for each item"),

@@ -120,6 +120,7 @@ class Upgraded(Fact, frozen=True):
             refs = ((replace(entry.ref, step=names[entry.ref.step]), entry) for entry in kept)
             return {ref.id: replace(entry, ref=ref) for ref, entry in refs}
 
+        state.dropped += tuple(x.stored_as or n for n, x in state.steps.items() if n not in names)
         state.steps = moved(state.steps)
         state.earlier = tuple(replace(each, steps=moved(each.steps)) for each in state.earlier)
         state.jobs, state.ledger = renamed(state.jobs), renamed(state.ledger)

@@ -127,7 +127,7 @@ def _signals(world: World) -> None:
         if action.late:
             spent += 1
         elif account.signals:
-            step, parts = world.step(action), world.lineage(action)
+            step, parts = world.step(action), list(world.lineage(action))
             rewound = any(x.generation < world.sagas[x.saga].view.generation for x in parts)
             # A child is rewound before its parent's next try begins, and a cancel may prevent that.
             view = world.sagas[action.saga].view

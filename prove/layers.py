@@ -4,7 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from prove.alphabet import basic, children, core, full
-from prove.plans import interrupted, plans, remedies, starting_over, with_one_option
+from prove.plans import (
+    at_once,
+    interrupted,
+    ordered,
+    plans,
+    remedies,
+    starting_over,
+    with_one_option,
+)
 from prove.specs import Scope, Spec
 
 
@@ -52,5 +60,7 @@ FULL = (
     Layer("upgrades after the pivot", lambda: interrupted(core), Scope()),
     Layer("starting over", lambda: starting_over(full), Scope()),
     Layer("three basic steps", lambda: plans(basic, basic, basic), Scope(rare=False)),
-    Layer("three core steps", lambda: plans(core, core, core), _NARROW),
+    # With two faults, one such plan can have millions of states, and needs 10 GB of memory.
+    Layer("three core steps at once", lambda: at_once(plans(core, core, core)), _ONE_FAULT),
+    Layer("three core steps, other graphs", lambda: ordered(plans(core, core, core)), _NARROW),
 )

@@ -29,6 +29,15 @@ def plans(*alphabets: Alphabet, chains: bool = False) -> list[Spec]:
     return [spec for spec in found.values() if is_sound(spec)]
 
 
+def at_once(specs: list[Spec]) -> list[Spec]:
+    return [spec for spec in specs if not any(step.after for step in spec.steps)]
+
+
+def ordered(specs: list[Spec]) -> list[Spec]:
+    """Those in which some step waits for another."""
+    return [spec for spec in specs if any(step.after for step in spec.steps)]
+
+
 def remedies(failing: Alphabet, making_up: Alphabet) -> list[Spec]:
     """A database pivot, a step after it, and a remedy for that step."""
     return [

@@ -3,7 +3,7 @@
 import msgspec
 
 from orchestrator.core import events as e
-from orchestrator.core import ledger
+from orchestrator.core import holds, ledger
 from orchestrator.core import outcomes as o
 from orchestrator.core import triggers as t
 from orchestrator.core.decision import Decision
@@ -110,11 +110,16 @@ def _confirm_undo(decision: Decision, ref: Ref, found: bool | None) -> None:
         blind &= step.undo_refused
     # It may repeat what a person, or another key, has done meanwhile.
     others = (key for key in ledger.undo_keys(state, ref.action) if key.ref != ref)
-    repeats = record.evidence is not Evidence.CONFIRMED and any(map(ledger.is_done, others))
+    news = found is None or record.evidence is not Evidence.CONFIRMED
+    repeats = news and any(map(ledger.is_done, others))
     if record.word or repeats or record.evidence is Evidence.NOTHING:
         decision.emit(e.SucceededLate(ref, blind=blind))
     elif job or record.evidence in (Evidence.PERHAPS, Evidence.DENIED) or record.blind > blind:
         decision.emit(e.Succeeded(ref, blind))
+    elif blind:
+        # Another request under its key may have reversed what a person has just seen standing.
+        for hold in (hold for hold in state.holds if hold.job == ref):
+            holds.close(decision, hold)
 
 
 def find_nothing(decision: Decision, look: Ref, evidence: Evidence = Evidence.NOTHING) -> None:

@@ -73,12 +73,19 @@ def report(decision: Decision, trigger: Report) -> None:
             decision.emit(e.Succeeded(ref))
         ref = ref.action
     # An effect is a fact whoever reports it. All else counts only from the lease's holder.
-    if isinstance(outcome, o.Done) and outcome.found is not False and policy.medium:
+    if isinstance(outcome, o.Done) and policy.medium and _shows_effect(job, outcome):
         evidence.confirm(decision, ref, outcome)
     elif isinstance(outcome, o.Unstorable) and policy.external and ref.op is Op.DO:
         evidence.confirm_without_result(decision, ref, decision.locate(ref, outcome.error))
     elif job is not None and job.holder == trigger.holder:
         _conclude(decision, job, outcome)
+
+
+def _shows_effect(job: Job | None, done: o.Done) -> bool:
+    """A blind undo that gives no answer may have left the work to the attempt that now runs."""
+    if done.found is None and job is not None and job.blind and job.holder is not None:
+        return False
+    return done.found is not False
 
 
 def let_go(decision: Decision) -> None:

@@ -266,7 +266,8 @@ def test_a_person_waits_for_a_second_look_that_is_running_and_is_shown_if_it_rev
 def test_an_answer_that_shows_a_reversal_settles_an_undo_that_had_not_said():
     saga = undoing(undo_answers=False)
     saga.run(A.undo(), DONE)
-    assert saga.report(A.undo(), DONE) == []
+    saga.report(A.undo(), DONE)
+    assert saga.holds == [("unconfirmed", A.undo())]
 
     saga.report(A.undo(), FOUND)
 

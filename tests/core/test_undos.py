@@ -433,3 +433,43 @@ def test_items_in_doubt_also_wait_while_more_undos_run_than_a_release_allows():
     saga.sleep(1)
 
     assert [undo.item for undo in saga.jobs] == [4, 3, 2]
+
+
+def silent_undo_sent_twice():
+    """Its first request is still on its way, and its second attempt is running."""
+    saga = in_doubt(undo_answers=False)
+    saga.run(A.undo(), GAVE_UP)
+    saga.retry()
+    saga.claim(A.undo())
+    return saga
+
+
+def test_a_silent_undos_earlier_request_does_not_end_the_attempt_that_runs():
+    saga = silent_undo_sent_twice()
+    saga.send(t.Report(A.undo(), "earlier", DONE), t.Report(A, "earlier", DONE))
+
+    assert (saga.job(A.undo()).holder, saga.holds) == ("worker", [])
+
+
+def test_a_silent_undos_further_request_outdates_what_a_person_has_seen():
+    saga = silent_undo_sent_twice()
+    saga.report(A.undo(), DONE)
+    saga.report(A, DONE)
+    (seen,) = saga.state.holds
+    saga.report(A.undo(), DONE)
+
+    assert saga.send(t.Resolve(A.undo(), True, None, hold=seen.number)) == []
+    assert saga.holds == [("late_success", A.undo())]
+
+
+def test_each_request_of_a_silent_undo_may_repeat_what_another_key_has_done():
+    saga = silent_undo_sent_twice()
+    saga.report(A.undo(), DONE)
+    saga.report(A, DONE)
+    saga.resolve(A.undo(), False)
+    saga.run(A.undo(1), DONE)
+
+    for _ in range(2):
+        saga.report(A.undo(), DONE)
+        assert saga.holds == [("late_success", A.undo())]
+        saga.resolve(A.undo(), True)

@@ -196,7 +196,7 @@ def test_a_step_that_may_yet_succeed_cannot_leave_its_name_to_another():
 
     for name in ("post", "transport"):
         steps = pay, replace(ship, name=name), replace(mend, after=(name,), remedies=name)
-        assert "may yet report" in reasons(saga, *steps, ship, renamed={"ship": name})[0]
+        assert "may yet report" in reasons(saga, *steps, ship, renamed={"ship": name})[-1]
 
     upgrade(saga, *steps, renamed={"ship": name})
     assert saga.holds == [("unconfirmed", Ref(name))]

@@ -348,9 +348,7 @@ class Collecting(Reserving):
 class Asking(Reserving):
     name = "formats.asking"
 
-    review = ask(
-        "review", choices=["yes", "no"], refusals=["no"], permission="orchestrator.view_sagarun"
-    )
+    review = ask("review", choices=["yes", "no"], refusals=["no"], permission="auth.delete_user")
 
 
 class Sleeping(Reserving):

@@ -95,5 +95,7 @@ def _call_times_out(world: World, command: Loose) -> None:
 
 
 def _call_back(world: World, request: Loose, word: str) -> None:
+    if any(x.kind == "attempt" and x.work.key == request.work.key for x in world.loose):
+        world.marks |= {Mark("denied", request.work.key, "by callback")}
     """The request stays, since a result may follow a refusal."""
     services.send_word(world, "reply", request.work, word, False)

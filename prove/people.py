@@ -23,7 +23,8 @@ def answers(world: World, shown: Shown, *, faults: bool, rare: bool) -> Iterator
 
 def _truths(world: World, shown: Shown) -> Iterator[str]:
     account = world.account(shown.action)
-    happened = account.net <= 0 if shown.undo else account.effects > 0
+    undone = account.net <= 0 or account.reversals > 0
+    happened = undone if shown.undo else account.effects > 0
     # Between faults, one retry is enough to show what another would do.
     may_retry = _retried(shown) not in world.marks
     for answer in shown.answers:
@@ -101,5 +102,8 @@ def _put_right(world: World, shown: Shown, undone: bool) -> None:
     """They leave alone what the saga's own undo has yet to come to."""
     account, step = world.account(shown.action), world.step(shown.action)
     theirs = undone and (step.undo is None or account.looked or shown.undo)
-    net = 0 if theirs else max(0, min(account.net, 1))
-    world.enter(shown.action, reversals=account.effects - net)
+    queued = world.sagas[shown.action.saga].view.work
+    theirs &= not any(work.undoes and work.action == shown.action for work in queued)
+    effects = account.effects if theirs else min(account.effects, 1)  # they take back a repeat
+    reversals = effects if theirs else min(account.reversals, effects)
+    world.enter(shown.action, effects=effects, reversals=reversals)

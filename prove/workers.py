@@ -155,6 +155,9 @@ def _perform(world: World, attempt: Loose, instead: str | None) -> None:
     answer = services.perform(world, work)
     if instead == "unstorable":
         world.enter(work.action, unstorable=True)
+    elif instead and Mark("denied", work.key, "by callback") in world.marks:
+        # A refusal is believed, so a service that goes back on one must say so.
+        world.add(Loose("reply", work, answer, current=False))
     elif instead:
         services.go_unheard(world, work)
     _end(world, attempt, instead or answer)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from orchestrator.api import definitions
 from orchestrator.authoring import registry
-from orchestrator.core import holds, interventions
+from orchestrator.core import holds, interventions, ledger
 from orchestrator.core.plan import Kind, StepPlan
 from orchestrator.core.records import Evidence, HoldKind, Response
 from orchestrator.core.records import Hold as StoredHold
@@ -187,6 +187,11 @@ def _unstick(hold: StoredHold, name: str, answers: tuple[Response, ...]) -> str:
 
 
 def _repair(state: State, hold: StoredHold, step: StepPlan) -> str:
+    keys = ledger.undo_keys(state, hold.job) if hold.job.op is Op.DO else []
+    if any(map(ledger.is_done, keys)):
+        return "Its undo has run, so make sure that nothing of it still stands"
+    if step.undo and hold.job.op is Op.DO and state.record(hold.job).word is Response.DONE:
+        return "If it has happened twice, reverse one by hand and leave the other to its undo"
     if state.record(hold.job).word is Response.DONE or hold.job.op is not Op.DO:
         return "Make sure that it stands exactly once"
     if step.name in state.questioned:

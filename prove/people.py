@@ -103,7 +103,7 @@ def _put_right(world: World, shown: Shown, undone: bool) -> None:
     account, step = world.account(shown.action), world.step(shown.action)
     theirs = undone and (step.undo is None or account.looked or shown.undo)
     queued = world.sagas[shown.action.saga].view.work
-    theirs &= not any(work.undoes and work.action == shown.action for work in queued)
+    theirs &= not any(work.kind == "undo" and work.action == shown.action for work in queued)
     effects = account.effects if theirs else min(account.effects, 1)  # they take back a repeat
     reversals = effects if theirs else min(account.reversals, effects)
     world.enter(shown.action, effects=effects, reversals=reversals)
